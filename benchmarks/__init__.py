@@ -1,0 +1,1 @@
+"""One module for each published table. Run one with `python -m benchmarks.NAME`."""

@@ -1,0 +1,1 @@
+"""Checkpoints, and the code that runs them."""

@@ -1,0 +1,98 @@
+"""Runs token sequences through a model in well-filled batches, for any number of threads."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+
+from veraguard.errors import ModelError
+
+Result = TypeVar("Result")
+Tokens = Sequence[int]
+
+
+def by_length(sequences: Sequence[Tokens], token_budget: int) -> Iterator[list[int]]:
+    """Indices in batches of similar length, each within the budget once padded."""
+    batch: list[int] = []
+    for index in sorted(range(len(sequences)), key=lambda each: len(sequences[each])):
+        if batch and (len(batch) + 1) * len(sequences[index]) > token_budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+@dataclass(eq=False)
+class _Job(Generic[Result]):
+    sequences: list[Tokens]
+    results: list[Result] | None = None
+
+
+class Batcher(Generic[Result]):
+    """One batch runs at a time. Whoever runs it takes along the callers who wait behind."""
+
+    def __init__(self, run: Callable[[list[Tokens]], list[Result]], token_budget: int) -> None:
+        self._run = run
+        self._token_budget = token_budget
+        self._waiting: list[_Job[Result]] = []
+        self._running = threading.Lock()
+
+    def __call__(self, sequences: Sequence[Tokens]) -> list[Result]:
+        results: dict[int, Result] = {}
+        for batch in by_length(sequences, self._token_budget):
+            results.update(zip(batch, self._submit([sequences[i] for i in batch]), strict=True))
+        return [results[index] for index in range(len(sequences))]
+
+    def _submit(self, sequences: list[Tokens]) -> list[Result]:
+        job = _Job[Result](sequences)
+        self._waiting.append(job)
+        try:
+            while job.results is None:
+                with self._running:
+                    if job.results is None:
+                        self._run_oldest_jobs()
+            return job.results
+        finally:
+            self._waiting.remove(job)
+
+    def _run_oldest_jobs(self) -> None:
+        jobs: list[_Job[Result]] = []
+        tokens = 0
+        for job in self._waiting.copy():
+            if job.results is None:
+                tokens += sum(map(len, job.sequences))
+                if jobs and tokens > self._token_budget:
+                    break
+                jobs.append(job)
+        results = iter(self._run_sorted([ids for job in jobs for ids in job.sequences]))
+        for job in jobs:
+            job.results = [next(results) for _ in job.sequences]
+
+    def _run_sorted(self, sequences: list[Tokens]) -> list[Result]:
+        """Halves the budget, for good, whenever memory runs out."""
+        results: dict[int, Result] = {}
+        while len(results) < len(sequences):
+            left = [index for index in range(len(sequences)) if index not in results]
+            picked = next(by_length([sequences[index] for index in left], self._token_budget))
+            batch = [sequences[left[each]] for each in picked]
+            try:
+                results.update(zip((left[each] for each in picked), self._run(batch), strict=True))
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(batch) == 1:
+                    raise ModelError(
+                        "out of memory on a single statement; use a smaller model or another device"
+                    ) from error
+                self._token_budget = len(batch) * len(batch[-1]) // 2
+        return [results[index] for index in range(len(sequences))]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an error type for this; the CPU and MPS allocators say it in words."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory")
+    )

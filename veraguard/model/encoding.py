@@ -1,0 +1,73 @@
+"""Turns a statement and its context into token ids."""
+
+import threading
+from pathlib import Path
+
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer
+
+from veraguard.errors import ModelError, summarise
+from veraguard.model.checkpoint import Spec
+
+# No real token is this long, so text past it is over the limit without being tokenised.
+_MAX_CHARACTERS_A_TOKEN = 32
+
+
+class Encoder:
+    """Lays out the model's input as a `Spec` describes. Safe across threads."""
+
+    def __init__(self, backbone: Path, spec: Spec) -> None:
+        if not any([*backbone.glob("tokenizer.*"), *backbone.glob("spiece.model")]):
+            raise ModelError(f"{backbone} has no tokenizer (tokenizer.json or spiece.model)")
+        try:
+            loaded = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
+        except Exception as error:
+            raise ModelError(
+                f"cannot read the tokenizer in {backbone}: {summarise(error)}"
+            ) from error
+        self._tokenizer: Tokenizer = loaded.backend_tokenizer
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._lock = threading.Lock()
+        self._special = [token for token in loaded.all_special_tokens if len(token) > 1]
+        self._max_tokens = spec.max_tokens
+        # Decoders were trained with a first token, and T5 without.
+        self._start = [each for each in loaded("")["input_ids"] if each == loaded.bos_token_id][:1]
+        self._end = [*self.tokens(spec.suffix), loaded.eos_token_id]
+        self._context_prefix = self.tokens(spec.context_prefix)
+        self._context_suffix = self.tokens(spec.context_suffix)
+
+    def encode(self, statement: str, context: str | None = None) -> list[int] | None:
+        """The model's input, or None if the statement is too long. Only a context is ever cut."""
+        limit = self._max_tokens * _MAX_CHARACTERS_A_TOKEN
+        statement = " ".join(statement.split())
+        if len(statement) > limit:
+            return None
+        ids = self.tokens(statement) + self._end
+        room = self._max_tokens - len(self._start) - len(ids)
+        if room < 0:
+            return None
+        room -= len(self._context_prefix) + len(self._context_suffix)
+        if context and room > 0:
+            if len(context) > 2 * limit:
+                context = f"{context[:limit]} {context[-limit:]}"
+            premise = _keep_ends(self.tokens(context), room)
+            ids = self._context_prefix + premise + self._context_suffix + ids
+        return self._start + ids
+
+    def tokens(self, text: str) -> list[int]:
+        """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
+        for special in self._special:
+            if special in text:
+                text = text.replace(special, f"{special[0]} {special[1:]}")
+        with self._lock:
+            ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return ids
+
+
+def _keep_ends(ids: list[int], room: int) -> list[int]:
+    """A premise tends to open a long context, and the question or the last sentence to close it."""
+    if len(ids) <= room:
+        return ids
+    opening = room // 2
+    return ids[:opening] + ids[len(ids) - (room - opening) :]

@@ -1,0 +1,61 @@
+"""What `Verifier.load` was asked for, checked as far as it can be without torch or a network."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, get_args
+
+from veraguard.errors import InputError, ModelError
+from veraguard.model.checkpoint import SPEC_FILE, read_spec
+from veraguard.model.released import check_architecture
+
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+WEIGHTS = Path(__file__).parent.parent / "weights"
+PACKAGED = ("builtin",)
+
+_DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    folder: Path | None  # None for a name on the hub
+    device: str
+    precision: Precision
+    check_head: bool
+
+    @classmethod
+    def parse(
+        cls, model: str | os.PathLike[str], device: str, precision: Precision, check_head: bool
+    ) -> Self:
+        if not isinstance(model, str | os.PathLike):
+            raise InputError(f"model must be a name or a folder, not {type(model).__name__}")
+        if not _DEVICE.fullmatch(str(device)):
+            raise InputError(f"unknown device {device!r}; use auto, cpu, mps, cuda or cuda:N")
+        if precision not in get_args(Precision):
+            raise InputError(
+                f"unknown precision {precision!r}; use {', '.join(get_args(Precision))}"
+            )
+        folder = _find_folder(model)
+        if folder is not None and (folder / SPEC_FILE).exists():
+            read_spec(folder)
+        elif folder is not None:
+            check_architecture(folder, os.fspath(model))
+        return cls(os.fspath(model), folder, str(device), precision, check_head)
+
+
+def _find_folder(model: str | os.PathLike[str]) -> Path | None:
+    if model in PACKAGED:
+        return WEIGHTS / model
+    folder = Path(model).expanduser()
+    if model and folder.is_dir():
+        return folder.resolve()
+    if isinstance(model, str) and _HUB_NAME.fullmatch(model) and not folder.exists():
+        return None
+    raise ModelError(
+        f"unknown model {os.fspath(model)!r}: it is not {' or '.join(map(repr, PACKAGED))}, "
+        "a checkpoint folder, or a hub name such as 'liujch1998/vera'"
+    )

@@ -1,0 +1,102 @@
+"""The verifier: a plausibility score for any statement."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Protocol
+
+from veraguard.arguments import Contexts, as_context, as_contexts, as_texts
+from veraguard.claims import Assessment, Claim
+from veraguard.errors import InputError, ModelError
+from veraguard.model.request import Precision, Request
+
+
+class Backend(Protocol):
+    """A loaded model. It must be safe to call from many threads."""
+
+    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]: ...
+
+
+class Verifier:
+    """Scores statements from 0 (absurd) to 1 (plainly true). Get one from `Verifier.load`."""
+
+    def __init__(self, load_backend: Callable[[], Backend], name: str) -> None:
+        self.name = name
+        self._load_backend = load_backend
+        self._backend: Backend | None = None
+        self._loading = threading.Lock()
+
+    @staticmethod
+    def load(
+        model: str | os.PathLike[str] = "builtin",
+        *,
+        device: str = "auto",
+        precision: Precision = "auto",
+        check_head: bool = True,
+    ) -> Verifier:
+        """Name a verifier. Its weights load on first use, and equal calls share them.
+
+        Args:
+            model: "builtin", a released Vera such as "liujch1998/vera", or a checkpoint folder.
+            device: "auto" takes CUDA, then MPS, then the CPU; or "cpu", "mps", "cuda", "cuda:1".
+            precision: "auto" is the fastest that is safe on the device.
+            check_head: Refuse a Vera checkpoint whose head looks untrained.
+        """
+        request = Request.parse(model, device, precision, check_head)
+        return Verifier(partial(_load_local, request), request.model)
+
+    def score(self, statements: Iterable[str], context: Contexts = None) -> list[float]:
+        """Calibrated scores in the caller's order, under one context for all or one for each."""
+        texts = as_texts(statements, "statements")
+        for index, text in enumerate(texts):
+            if not text.strip():
+                raise InputError(f"statements[{index}] is empty")
+        claims = list(map(Claim, texts, as_contexts(context, len(texts))))
+        scores = []
+        for index, assessment in enumerate(self.assess(claims)):
+            if assessment.score is None:
+                raise InputError(
+                    f"statements[{index}] is too long for the model's token limit; "
+                    "split it into sentences, as Guard.check does"
+                )
+            scores.append(assessment.score)
+        return scores
+
+    def choose(self, statements: Iterable[str], context: str | None = None) -> int:
+        """The index of the statement that makes most sense."""
+        scores = self.score(statements, as_context(context))
+        if not scores:
+            raise InputError("choose needs at least one statement")
+        return scores.index(max(scores))
+
+    def assess(self, claims: Sequence[Claim], *, scope: bool = False) -> list[Assessment]:
+        """For the package's own use: a score or a reason for each claim, asking about each once."""
+        distinct = list(dict.fromkeys(claims))
+        if not distinct:
+            return []
+        found = dict(zip(distinct, self._loaded().assess(distinct, scope=scope), strict=True))
+        for score, _ in found.values():
+            if score is not None and not 0 <= score <= 1:
+                raise ModelError(
+                    f"the verifier returned {score} in place of a score from 0 to 1. NaN usually "
+                    "means that the precision is too low: load it with precision='fp32'"
+                )
+        return [found[claim] for claim in claims]
+
+    def __repr__(self) -> str:
+        return f"<Verifier {self.name}>"
+
+    def _loaded(self) -> Backend:
+        with self._loading:
+            if self._backend is None:
+                self._backend = self._load_backend()
+            return self._backend
+
+
+def _load_local(request: Request) -> Backend:
+    from veraguard.model.loading import load_backend
+
+    return load_backend(request)
