@@ -157,3 +157,12 @@ def _needs_blank_line(last: Layout, following: Layout, unwritten: list[Container
         return has_sibling
     number = _NUMBER.match(unwritten[0].marker)
     return not has_sibling and number is not None and int(number[0]) != 1
+
+
+def _quote_markers(containers: tuple[Container, ...]) -> str:
+    """A line that is blank within these containers."""
+    line = ""
+    for _, column, marker in containers:
+        if marker == QUOTE:
+            line = line.ljust(column) + QUOTE
+    return line

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import sentencex
 
 from veraguard.text.segment import Mark
-from veraguard.text.source import Reading, Source
+from veraguard.text.source import LINE_END, Reading, Source
 
 FULL_WIDTH_STOPS = "。！？।؟"
 STOPS = ".!?…" + FULL_WIDTH_STOPS
@@ -18,9 +19,11 @@ _WORD_START = re.compile(r"""[^*_~"'“‘(\[ ]""")
 _WORD_END = re.compile(r"\s")
 _TITLE_END = re.compile(r"""[.!?\r\n"”*_)\]]""")
 _MARKUP = str.maketrans("", "", '*_~"“”()[]`')
+_EMPHASIS = str.maketrans("", "", "*_~`")
+_CLOSERS = tuple('`*_)]"”')
 _NUMBERING = re.compile(r"(?:(?:step|day|tip) )?\d{1,3}", re.IGNORECASE)
 # Abbreviations that lead into a name or a number, and so end no sentence.
-_LEADING = frozenset("approx ca cf dr e.g esp feat i.e incl mr mrs ms prof v viz vs".split())
+_LEADING = frozenset("approx ca cf dr e.g esp feat i.e incl mr mrs ms prof v viz vol vs".split())
 
 
 class Stop(NamedTuple):
@@ -44,25 +47,30 @@ def ends_sentence(
         if first.islower() or first in ("-", "–", "—"):
             return False
         if "." in stop.punctuation or "…" in stop.punctuation:
+            if stop.before.endswith("["):
+                return False
             word, _ = yield from source.until(_WORD_END, start, 2 if first == "I" else 0)
             return first.isupper() and (word not in ("I", "I'", "I’") or "...." in stop.punctuation)
         return not (marks and (yield from _is_inside_title(source, start)))
 
     before = stop.before.translate(_MARKUP)
-    if _NUMBERING.fullmatch(before):
-        return False
     word = (before.rsplit(None, 1) or [""])[-1]
-    if word.lower() in _LEADING and word not in ("V", "MS", "CA"):
+    if _NUMBERING.fullmatch(before) or (word.lower() in _LEADING and not word.isupper()):
         return False
-    if not _is_abbreviation(word[-20:]):
-        return not (
-            (stop.enclosed and first.islower())
-            or (marks and first.isalnum() and not first.isupper())
-        )
+    if (stop.enclosed and first.islower()) or (marks and (first.islower() or first.isdigit())):
+        return False
+    if stop.before.endswith(_CLOSERS) or not _is_abbreviation(word[-20:]):
+        return first.isupper() or not first.isalnum() or _splits(before, first)
     if first.isupper() and (stop.enclosed or (word.isalpha() and word.islower() and len(word) > 1)):
-        return True  # "sun", "no" and "in" are words far more often than abbreviations
+        return True  # "sun" and "no" are words far more often than abbreviations
     after, _ = yield from source.until(_WORD_END, start, 20)
-    return _splits(before + ". ", after.translate(_MARKUP))
+    return _splits(stop.before.translate(_EMPHASIS), after.translate(_MARKUP))
+
+
+def quote_closes_sentence(source: Source, start: int, quote_end: int) -> Reading[bool]:
+    """Whether a quote with a space on each side belongs to the sentence before it."""
+    after, _ = yield from source.until(LINE_END, quote_end, 300)
+    return not after.strip() or _has_boundary(source.slice(start, quote_end), after)
 
 
 def _is_inside_title(source: Source, position: int) -> Reading[bool]:
@@ -73,11 +81,17 @@ def _is_inside_title(source: Source, position: int) -> Reading[bool]:
 
 @lru_cache(maxsize=4096)
 def _is_abbreviation(word: str) -> bool:
-    return not (_splits(f"It is 2 {word}. ", "and") and _splits(f"It is John {word}. ", "Smith"))
+    if len(word) == 1 and word.isalpha():
+        return True
+    return not (_splits(f"It is 2 {word}", "and") and _splits(f"It is John {word}", "Smith"))
 
 
 def _splits(before: str, after: str) -> bool:
+    """Whether sentencex ends a sentence at a full stop between these."""
+    return _has_boundary(f"{before}.", f" {after} x")
+
+
+def _has_boundary(before: str, after: str) -> bool:
     # sentencex takes only valid Unicode, and a stream may hold half of a surrogate pair.
-    before, after = (text.encode(errors="replace").decode() for text in (before, after))
-    last = sentencex.segment("en", f"{before}{after} x")[-1]
-    return len(last.strip()) <= len(after) + 2
+    sentences = sentencex.segment("en", (before + after).encode(errors="replace").decode())
+    return any(0 <= end - len(before) <= 2 for end in accumulate(map(len, sentences[:-1])))

@@ -13,7 +13,7 @@ _FINITE_VERB = re.compile(
 )
 _QUANTITY = re.compile(
     r"[\d¼-¾⅓-⅞][\d¼-¾⅓-⅞/.,– -]*(?:\([^()]*\) )?(?:cups?|t(?:able|ea)spoons?|tb?sps?|k?g|grams?|ml"
-    r"|oz|ounces?|lbs?|pounds?|cloves?|cans?|slices?|pinch|large|medium|small)\b",
+    r"|oz|lit(?:er|re)s?|parts?|ounces?|lbs?|pounds?|cloves?|cans?|slices?|pinch|large|medium|small)\b",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"[{}]$|\);$|^(?:def|class|import|#include) .*[:;>]$")
@@ -33,15 +33,15 @@ def classify(plain: str, in_list: bool) -> str | None:
     words = _WORD.findall(plain)
     if not any(char.isalnum() for char in plain):
         return "markup"
-    if not is_english(plain, words):
-        return "not_english"
     ending = plain.rstrip(_CLOSERS)
-    if ending.rstrip("! ").endswith(("?", "？")):
-        return "question"
     if _CODE.search(plain):
         return "code"
-    if "=" in plain and sum(len(word) > 2 for word in words) < 3:
+    if "=" in plain and sum(len(word) > 2 for word in words) < 3 and not has_finite_verb(plain):
         return "math"
+    if not is_english(plain, words):
+        return "not_english"
+    if ending.rstrip("! ").endswith(("?", "？")):
+        return "question"
     if not words or " " not in plain or ending.endswith(":"):
         return "fragment"
     if ending.endswith((".", "!")) or has_finite_verb(plain):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from veraguard.text.segment import Mark
 from veraguard.text.source import Reading, Source
 
-STARTERS = "`$\\<*_~\"'“”‘’«»()[]（）「」"
+STARTERS = "`$\\<*_~\"'“”‘’«»()[]{}（）「」"
 REASONING_TAGS = ("think", "thinking")
 
-_PAIRS = {"”": "“", "’": "‘", "»": "«", ")": "(", "]": "[", "）": "（", "」": "「"}
+_PAIRS = {"”": "“", "’": "‘", "»": "«", ")": "(", "]": "[", "}": "{", "）": "（", "」": "「"}
 _RUN_ENDS = {char: re.compile(f"[^{char}]") for char in "`*_~"}
 _BACKTICK = re.compile(r"[`\r\n]")
 _DOLLAR = re.compile(r"[$\r\n]")
@@ -77,6 +77,9 @@ def _code(source: Source, start: int) -> Reading[Token]:
             break
         run, _ = yield from source.until(_RUN_ENDS["`"], position, 10)
         if run == ticks:
+            # After a space this run opens a span, unless both ends are padded: ours was a stray.
+            if source.slice(position - 1, position) == " " != source.slice(inside, inside + 1):
+                break
             return Token(position + len(run), source.slice(inside, position), "code")
         position += len(run)
     return Token(inside, "")

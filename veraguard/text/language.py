@@ -36,9 +36,9 @@ _FOREIGN = _words(
 _NAME_PARTICLES = _words(
     "al da de del della den der des di dos du e el la las le les los van von y"
 )
-_NON_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u02ff\u1e00-\u1eff]")
+_NON_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u02ff\u1e00-\u1eff\u2070-\u218f]")
 _LATIN = re.compile(r"[a-zA-Z]")
-_LOAN_ACCENTS = str.maketrans("", "", "éèêâûîïñç’")  # café, piñata, crème brûlée
+_LOAN_ACCENTS = str.maketrans("", "", "éèêâûîïñç’²³")  # café, piñata, crème brûlée
 _ELISION = re.compile(r"(?:[ldjn]|qu)['’][a-zà-ÿ]{2}")
 
 
@@ -68,6 +68,8 @@ def is_english(text: str, words: list[str]) -> bool:
 
 def _is_in_name(words: list[str], index: int) -> bool:
     """As in "Leonardo da Vinci" and "Los Angeles"."""
+    if words[index : index + 2] == ["et", "al"]:
+        return True
     if words[index].lower() not in _NAME_PARTICLES or index + 1 == len(words):
         return False
     if index == 0:

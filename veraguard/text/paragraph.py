@@ -3,7 +3,14 @@
 import re
 
 from veraguard.text import blocks
-from veraguard.text.boundaries import CONTEXT, FULL_WIDTH_STOPS, STOPS, Stop, ends_sentence
+from veraguard.text.boundaries import (
+    CONTEXT,
+    FULL_WIDTH_STOPS,
+    STOPS,
+    Stop,
+    ends_sentence,
+    quote_closes_sentence,
+)
 from veraguard.text.classify import has_finite_verb
 from veraguard.text.inline import STARTERS, Token, read_token
 from veraguard.text.lines import Line, read_line, read_rule
@@ -16,7 +23,7 @@ MAX_SENTENCE = 10_000
 
 _SPECIAL = re.compile(f"[\r\n{re.escape(STOPS + STARTERS)}]")
 _NOT_STOP = re.compile(f"[^{STOPS}]")
-_CLOSERS = "\"'”’»)]）」*_~<"
+_CLOSERS = "\"'”’»)]}）」*_~<"
 _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 _NOT_EMOJI = re.compile(f"[^{_EMOJI}\ufe0f\u200d]")
 _NOT_DIGIT = re.compile(r"[^\d^]")
@@ -160,6 +167,10 @@ class Paragraph:
                     _NOT_QUOTE if char == "'" else _NOT_EMOJI, start, 30
                 )
                 if after.strip():
+                    break
+                if char == "'" and not (
+                    yield from quote_closes_sentence(source, self._sentence.start, end)
+                ):
                     break
             else:
                 break
