@@ -1,0 +1,70 @@
+"""The manifest of a built folder: what each set is for, its terms and its size."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from veraguard.errors import InputError
+
+__all__ = ["Counts", "Manifest", "Role", "SetInfo", "Split", "read_manifest", "write_manifest"]
+
+FORMAT_VERSION = 1
+
+Role = Literal["knowledge", "seen", "unseen1", "unseen2", "extra"]
+Split = Literal["train", "holdout", "dev"]
+
+
+class Counts(BaseModel):
+    groups: int = 0
+    true: int = 0
+    false: int = 0
+
+
+class SetInfo(BaseModel):
+    """`counts` has an entry for each `<set>/<split>.jsonl`; `left_out` counts items by reason."""
+
+    role: Role
+    boolean: bool
+    licence: str
+    commercial_use: bool
+    counts: dict[Split, Counts]
+    left_out: dict[str, int] = {}
+
+
+class Manifest(BaseModel):
+    """`missing` says, for each set that was not built, where to get it."""
+
+    format_version: int = FORMAT_VERSION
+    seed: int = 0
+    converter: str = "rules"
+    falsehood_model: str | None = None
+    sets: dict[str, SetInfo] = {}
+    missing: dict[str, str] = {}
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    partial = folder / "manifest.json.partial"
+    partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    partial.replace(folder / "manifest.json")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Read the manifest that `veraguard data` wrote into `folder`."""
+    path = Path(folder) / "manifest.json"
+    try:
+        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = record["format_version"]
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this veraguard reads up to "
+                f"{FORMAT_VERSION}. Upgrade veraguard."
+            )
+        return Manifest.model_validate(record)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Build the folder with `veraguard data`."
+        ) from error
+    except (json.JSONDecodeError, UnicodeError, ValidationError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Build it again with `veraguard data`.") from error
