@@ -1,0 +1,1 @@
+"""Trains the scope model, which tells claims from sentences that common sense cannot judge."""
