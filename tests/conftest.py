@@ -7,7 +7,10 @@ import pytest
 
 from veraguard.testing import FakeVerifier
 
-WORDS = ["yes", "no", "True", "ice", "is", "cold", "fire", "hot", "rocks", "are", "cheese", "rain", "wet", "the", "moon", "made", "of", "box", "red", "birds", "fly", "fish", "swim", "a", "an", "and", "not", "very", "much", "like", "water", "can", "cannot", "in", "on", "it", "therefore", "Ice", "Fire", "Rocks", "Box"]
+WORDS = """
+    yes no True ice is cold fire hot rocks are cheese rain wet the moon made of box red birds fly
+    fish swim a an and not very much like water can cannot in on it therefore Ice Fire Rocks Box
+""".split()  # noqa: SIM905
 T5_SHAPE = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
 
 

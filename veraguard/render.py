@@ -51,9 +51,12 @@ def for_terminal(report: Report) -> Text:
     shown = Text()
     for gap, statement in _with_gaps(report):
         shown.append(highlight(gap, statement, dropping=report.action == "drop"))
-    shown.append(printable(_tail(report).rstrip()))
-    shown.append(f"\n\n{summary(report)}", "bold")
-    return shown
+    return shown.append(ending(report))
+
+
+def ending(report: Report) -> Text:
+    """What follows the last statement, and the counts."""
+    return Text.assemble(printable(_tail(report).rstrip()), "\n\n", (summary(report), "bold"))
 
 
 def for_notebook(report: Report) -> str:

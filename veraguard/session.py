@@ -15,7 +15,7 @@ from veraguard.report import Report, Statement, Verdict
 from veraguard.text import Assembler, Segment, Splitter
 
 if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Iterable, Iterator
+    from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
     from veraguard.guard import Guard
 
@@ -30,8 +30,15 @@ class Session:
     pass `last=True` at the end.
     """
 
-    def __init__(self, guard: Guard, context: str | None = None) -> None:
+    def __init__(
+        self,
+        guard: Guard,
+        context: str | None = None,
+        on_statement: Callable[[str, Statement], None] | None = None,
+    ) -> None:
+        """`on_statement` gets each statement once it is settled, after the text leading to it."""
         self._guard = guard
+        self._on_statement = on_statement
         self._splitter = Splitter()
         self._discourse = Discourse(as_context(context))
         self._assembler = Assembler()
@@ -122,6 +129,8 @@ class Session:
                 reason=assessment.reason,
             )
         )
+        if self._on_statement:
+            self._on_statement(segment.gap, self.statements[-1])
         return verdict
 
     def _write(self, piece: str, settled_to: int) -> str:

@@ -1,0 +1,17 @@
+"""Catches commonsense errors in what language models write."""
+
+from veraguard.errors import ImplausibleError, InputError, ModelError, VeraguardError
+from veraguard.guard import Guard
+from veraguard.report import Report, Statement
+from veraguard.verifier import Verifier
+
+__all__ = [
+    "Guard",
+    "ImplausibleError",
+    "InputError",
+    "ModelError",
+    "Report",
+    "Statement",
+    "VeraguardError",
+    "Verifier",
+]

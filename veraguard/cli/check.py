@@ -1,0 +1,101 @@
+"""`veraguard check`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from veraguard import render
+from veraguard.arguments import check_size
+from veraguard.cli import options
+from veraguard.cli.reading import read_chunks
+from veraguard.errors import ImplausibleError
+from veraguard.guard import Guard
+from veraguard.report import Report, Statement
+from veraguard.session import Session
+from veraguard.streams import Stream
+from veraguard.verifier import Verifier
+
+
+def check(
+    text: Annotated[
+        str | None, typer.Argument(help="The text; else --file or standard input.")
+    ] = None,
+    file: options.FileOption = None,
+    action: options.ActionOption = "flag",
+    threshold: options.ThresholdOption = 0.5,
+    context: options.ContextOption = None,
+    scope: options.ScopeOption = True,
+    model: options.ModelOption = "builtin",
+    device: options.DeviceOption = "auto",
+    precision: options.PrecisionOption = "auto",
+    json: Annotated[bool, typer.Option("--json", help="Write the report as JSON.")] = False,
+) -> None:
+    """Check text for commonsense errors. Exits 0 if nothing is flagged, 1 if so, 2 on an error."""
+    verifier = Verifier.load(model, device=device, precision=precision)
+    guard = Guard(verifier, action, threshold, scope=scope)
+    chunks = read_chunks(text, file)
+    if json or (file is not None and file.is_file()):
+        # Reading first means that a bad file is refused before any work or output.
+        chunks = iter([_read_all(chunks)])
+    if json:
+        report = _write_json(guard, next(chunks), context)
+    elif sys.stdout.isatty():
+        report = _show(guard, chunks, context)
+    else:
+        report = _write_text(guard, chunks, context)
+    raise typer.Exit(0 if report.ok else options.FLAGGED)
+
+
+def _read_all(chunks: Iterator[str]) -> str:
+    parts, size = [], 0
+    for chunk in chunks:
+        parts.append(chunk)
+        check_size(size := size + len(chunk), "text")
+    return "".join(parts)
+
+
+def _write_json(guard: Guard, text: str, context: str | None) -> Report:
+    try:
+        report = guard.check(text, context)
+    except ImplausibleError as error:
+        report = error.report
+    write(report.model_dump_json() + "\n")
+    return report
+
+
+def _write_text(guard: Guard, chunks: Iterator[str], context: str | None) -> Report:
+    """The text goes to the pipe untouched, and the flags to standard error."""
+    stream = guard.stream(chunks, context)
+    with suppress(ImplausibleError):
+        for piece in stream:
+            write(piece)
+    report = stream.report
+    for statement in report.flagged:
+        flag = f"implausible ({statement.score:.2f}): {' '.join(statement.text.split())}"
+        typer.echo(render.printable(flag), err=True)
+    return report
+
+
+def _show(guard: Guard, chunks: Iterator[str], context: str | None) -> Report:
+    """Colour each sentence as soon as it is settled."""
+    console = Console(soft_wrap=True)
+
+    def show(gap: str, statement: Statement) -> None:
+        console.print(render.highlight(gap, statement, dropping=guard.action == "drop"), end="")
+
+    stream = Stream(Session(guard, context, on_statement=show), chunks)
+    with suppress(ImplausibleError):
+        for _ in stream:
+            pass
+    console.print(render.ending(stream.report))
+    return stream.report
+
+
+def write(text: str) -> None:
+    """As UTF-8 bytes, so that neither the locale nor the platform changes the text."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
