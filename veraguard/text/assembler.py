@@ -98,11 +98,14 @@ class _Hole:
 
     def __init__(self, layout: Layout) -> None:
         self.first = self.strongest = layout.gap
+        self.nesting: tuple[Container, ...] | None = layout.containers  # None if it varies
         self.block = layout.block  # the last block that lost a segment
         self.prefix = _cut(layout.gap)[1]  # the markers before the first segment it lost
 
     def absorb(self, later: "_Hole") -> None:
         self.strongest = max(self.strongest, later.strongest, key=_strength)
+        if later.nesting != self.nesting:
+            self.nesting = None
         if later.block != self.block:
             self.block, self.prefix = later.block, later.prefix
 
@@ -118,7 +121,12 @@ class _Hole:
             return _cut(self.first)[0] + prefix
         breaks = _cut(strongest)[0]
         line_ends = _LINE_BREAK.findall(breaks)
-        if len(line_ends) == 1 and _needs_blank_line(last, following, unwritten):
+        were_adjacent = last.containers == self.nesting == following.containers
+        if (
+            len(line_ends) == 1
+            and not were_adjacent
+            and _needs_blank_line(last, following, unwritten)
+        ):
             shared = following.containers[: len(following.containers) - len(unwritten)]
             breaks += _quote_markers(shared) + line_ends[0]
         return breaks + prefix if breaks else strongest
@@ -133,7 +141,7 @@ def _cut(gap: str) -> tuple[str, str]:
 def _strength(gap: str) -> tuple[int, int, bool]:
     """More line breaks win, then leaving a quote, then a hard break."""
     breaks = _cut(gap)[0]
-    return len(_LINE_BREAK.findall(breaks)), -breaks.count(QUOTE), breaks.startswith("  ")
+    return len(_LINE_BREAK.findall(breaks)), -breaks.count(QUOTE), breaks.startswith(("  ", "\\"))
 
 
 def _restore_markers(prefix: str, unwritten: list[Container]) -> str:

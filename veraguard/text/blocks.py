@@ -34,7 +34,7 @@ _PROSE = re.compile(r"[\"“*]*[A-Z][\w'’-]*[,*]* +[\"“*$]*\w")
 
 
 class Block(NamedTuple):
-    kind: str  # a segment's reason, or "fence", "label" or "bold"
+    kind: str  # a segment's reason, or "fence", "indented", "label" or "bold"
     end: int  # of its first line, or of the whole block where that is known
     closer: str = ""
 
@@ -68,7 +68,7 @@ def recognise(source: Source, line: Line, in_paragraph: bool = False) -> Reading
             block = yield from _bold_opening(source, start)
     if block or in_paragraph or line.indent < 4 or (yield from _is_indented_prose(source, start)):
         return block
-    return (yield from _whole_line(source, start, "code"))
+    return Block("indented", start)
 
 
 def _whole_line(source: Source, start: int, kind: str) -> Reading[Block]:
@@ -167,6 +167,25 @@ def read_fence(source: Source, line: Line, block: Block) -> Reading[int]:
             start = end
     source.emit(start, end, "code", layout)
     return end
+
+
+def read_indented(source: Source, line: Line) -> Reading[Line]:
+    """Emit indented code, comments that read like prose included. Returns the line after."""
+    layout = Layout("", line.start, line.containers)
+    start = line.start
+    while True:
+        end, _ = yield from source.find(LINE_END, line.start)
+        if end - start >= PIECE:
+            source.emit(start, end, "code", layout)
+            start = end
+        line = yield from read_line(source, (yield from source.next_line(end)), layout.containers)
+        if (
+            not line.first
+            or line.containers != layout.containers
+            or not (line.blank or line.indent >= 4)
+        ):
+            source.emit(start, end, "code", layout)
+            return line
 
 
 def read_table(source: Source, start: int, end: int, layout: Layout) -> Reading[Line]:

@@ -23,7 +23,7 @@ _EMPHASIS = str.maketrans("", "", "*_~`")
 _CLOSERS = tuple('`*_)]"”')
 _NUMBERING = re.compile(r"(?:(?:step|day|tip) )?\d{1,3}", re.IGNORECASE)
 # Abbreviations that lead into a name or a number, and so end no sentence.
-_LEADING = frozenset("approx ca cf dr e.g esp feat i.e incl mr mrs ms prof v viz vol vs".split())
+_LEADING = re.compile(r"approx|ca|cf|dr|e\.g|esp|i\.e|incl|mrs?|ms|prof|v|viz|vol|vs")
 
 
 class Stop(NamedTuple):
@@ -41,11 +41,14 @@ def ends_sentence(
     if stop.punctuation[-1] in FULL_WIDTH_STOPS:
         return True
     start, first = yield from source.find(_WORD_START, following, 8)
-    if first and first in ",;:.!?)":
+    if first and first in ",.!?)":
         return False
     if stop.punctuation != ".":
-        if first.islower() or first in ("-", "–", "—"):
+        if first in ("-", "–", "—"):
             return False
+        if first.islower():  # goes on after "Yahoo!" or a quotation, but not in lower-case text
+            is_bare = stop.punctuation in "!?" and not (stop.enclosed or marks)
+            return is_bare and stop.before.rpartition(" ")[2].islower()
         if "." in stop.punctuation or "…" in stop.punctuation:
             if stop.before.endswith("["):
                 return False
@@ -55,7 +58,7 @@ def ends_sentence(
 
     before = stop.before.translate(_MARKUP)
     word = (before.rsplit(None, 1) or [""])[-1]
-    if _NUMBERING.fullmatch(before) or (word.lower() in _LEADING and not word.isupper()):
+    if _NUMBERING.fullmatch(before) or (_LEADING.fullmatch(word.lower()) and not word.isupper()):
         return False
     if (stop.enclosed and first.islower()) or (marks and (first.islower() or first.isdigit())):
         return False
@@ -70,7 +73,9 @@ def ends_sentence(
 def quote_closes_sentence(source: Source, start: int, quote_end: int) -> Reading[bool]:
     """Whether a quote with a space on each side belongs to the sentence before it."""
     after, _ = yield from source.until(LINE_END, quote_end, 300)
-    return not after.strip() or _has_boundary(source.slice(start, quote_end), after)
+    return not after.strip() or _has_boundary(
+        source.slice(max(start, quote_end - 1000), quote_end), after
+    )
 
 
 def _is_inside_title(source: Source, position: int) -> Reading[bool]:

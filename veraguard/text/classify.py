@@ -17,7 +17,7 @@ _QUANTITY = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"[{}]$|\);$|^(?:def|class|import|#include) .*[:;>]$")
-_MINOR_WORDS = frozenset("a an and at by de for from in of on or the to vs with".split())
+_MINOR_WORD = re.compile(r"an?|and|at|by|de|for|from|in|of|on|or|the|to|vs|with")
 _CLOSERS = "\"'”’»)]）」 "
 
 
@@ -36,7 +36,7 @@ def classify(plain: str, in_list: bool) -> str | None:
     ending = plain.rstrip(_CLOSERS)
     if _CODE.search(plain):
         return "code"
-    if "=" in plain and sum(len(word) > 2 for word in words) < 3 and not has_finite_verb(plain):
+    if " = " in plain and sum(len(word) > 2 for word in words) < 3 and not has_finite_verb(plain):
         return "math"
     if not is_english(plain, words):
         return "not_english"
@@ -56,4 +56,4 @@ def _is_noun_phrase(plain: str, words: list[str]) -> bool:
         return True
     if has_finite_verb(plain.lower()) or plain.isupper():
         return False
-    return all(word[0].isupper() or word in _MINOR_WORDS for word in words)
+    return all(word[0].isupper() or _MINOR_WORD.fullmatch(word) for word in words)

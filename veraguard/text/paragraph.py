@@ -24,6 +24,7 @@ MAX_SENTENCE = 10_000
 _SPECIAL = re.compile(f"[\r\n{re.escape(STOPS + STARTERS)}]")
 _NOT_STOP = re.compile(f"[^{STOPS}]")
 _CLOSERS = "\"'”’»)]}）」*_~<"
+_BLOCK_TAGS = ("<p", "<li", "<div", "<td")
 _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
 _NOT_EMOJI = re.compile(f"[^{_EMOJI}\ufe0f\u200d]")
 _NOT_DIGIT = re.compile(r"[^\d^]")
@@ -65,6 +66,9 @@ class Paragraph:
                 token = yield from self._read_token(char)
                 if token.kind == "reasoning":
                     yield from self._read_reasoning(start, token)
+                elif token.kind == "close" and token.opener in _BLOCK_TAGS:
+                    yield from self._skip_space(punctuated=True)
+                    self._finish(token.end)
                 elif token.kind == "code" and _CODE_SENTENCE.search(token.plain):
                     yield from self._settle(Stop(token.plain[:-1], ".", True))
         return self._after
@@ -99,12 +103,10 @@ class Paragraph:
     def _read_bold(self, opening: blocks.Block) -> Reading[None]:
         while self._position < opening.end:
             char = yield from self._read_words(opening.end - self._position)
-            if char:
-                self._take(
-                    Token(self._position + 1, char)
-                    if char in STOPS
-                    else (yield from self._peek_token(char))
-                )
+            if char and char in STOPS:
+                self._take(Token(self._position + 1, char))
+            elif char:
+                yield from self._read_token(char)
             elif self._position < opening.end:
                 break
         end = self._position
@@ -145,6 +147,8 @@ class Paragraph:
             char = yield from source.char(self._position)
         if (yield from self._read_trailers()):
             char = yield from source.char(self._position)
+        if char == "\\" and (yield from source.char(self._position + 1)) in ("\r", "\n"):
+            char = "\n"
         if char.isspace() or after_tag or run[-1] in FULL_WIDTH_STOPS:
             before = source.slice(max(self._sentence.start, start - CONTEXT), start)
             yield from self._settle(Stop(before, run, enclosed))
@@ -190,7 +194,9 @@ class Paragraph:
         """Move to the paragraph's next character, or set `_after` if it has none."""
         source, containers = self._source, self._place.containers
         end, char = yield from source.find(NOT_SPACE, self._position)
-        if char not in "\r\n":
+        if char == "\\" and (yield from source.char(end + 1)) in ("\r", "\n"):  # a hard break
+            end += 1
+        elif char not in "\r\n":
             self._position = end
             return
         line = yield from read_line(source, (yield from source.next_line(end)), containers, True)

@@ -11,7 +11,7 @@ from veraguard.text.source import Source
 MAX_MARKS = 8
 
 _ENTITY = re.compile(r"&#?\w{1,32};", re.ASCII)
-_CITATION = re.compile(r" ?\[\^?\d{1,3}\]")
+_CITATION = re.compile(r"^\[\^\w+\]:| ?\[\^?\d{1,3}\]")
 _TAG_NAME = re.compile(r"<[\w-]+")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -36,8 +36,9 @@ class Sentence:
         self._discarded = True
 
     def add_text(self, text: str) -> None:
-        self._parts.append(text)
-        self.has_words = self.has_words or bool(_LETTER.search(text))
+        if text:
+            self._parts.append(text)
+            self.has_words = self.has_words or bool(_LETTER.search(text))
 
     def add_token(self, start: int, token: Token) -> None:
         if token.kind == "open":
@@ -71,9 +72,7 @@ class Sentence:
     def _unlink(self, bracket: int) -> None:
         """Leave the words of a link, and nothing of an image."""
         self._parts[bracket] = ""
-        previous = next(
-            (i for i in range(bracket - 1, bracket - 4, -1) if i >= 0 and self._parts[i]), 0
-        )
+        previous = max(bracket - 1, 0)
         if self._parts[previous].endswith("!"):
             self._parts[previous] = self._parts[previous][:-1]
             self._parts[bracket:] = [""] * (len(self._parts) - bracket)

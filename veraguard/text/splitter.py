@@ -63,6 +63,8 @@ def _read_block(source: Source, line: Line) -> Reading[Line]:
     if block is None or block.kind in ("label", "bold"):
         return (yield from Paragraph(source, line).read(block))
     layout = Layout("", line.start, line.containers)
+    if block.kind == "indented":
+        return (yield from blocks.read_indented(source, line))
     if block.kind == "table":
         return (yield from blocks.read_table(source, line.start, block.end, layout))
     if block.kind == "fence":
