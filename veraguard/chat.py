@@ -63,7 +63,7 @@ def _rewritten(choice: Json, report: Report) -> Json:
         return choice
     message = {**choice["message"], "content": rewrite(choice["message"]["content"], report)}
     if message.get("annotations"):
-        message["annotations"] = _move_annotations(message["annotations"], report)
+        message["annotations"] = move_annotations(message["annotations"], report)
     return {**_without_tokens(choice), "message": message}
 
 
@@ -108,8 +108,9 @@ class ChunkGuard:
         choices = []
         try:
             for choice, answer, text, last in self._read(chunk, closing):
-                for piece in answer.session.feed(text, last=last):
-                    answer.released.append(piece)
+                if text or last:
+                    for piece in answer.session.feed(text, last=last):
+                        answer.released.append(piece)
                 choices.append(answer.emit(choice, last))
         except Exception:
             yield from self._salvage(choices)
@@ -120,8 +121,9 @@ class ChunkGuard:
         choices = []
         try:
             for choice, answer, text, last in self._read(chunk, closing):
-                async for piece in answer.session.afeed(text, last=last):
-                    answer.released.append(piece)
+                if text or last:
+                    async for piece in answer.session.afeed(text, last=last):
+                        answer.released.append(piece)
                 choices.append(answer.emit(choice, last))
         except Exception:
             for passed in self._salvage(choices):
@@ -263,11 +265,11 @@ def rewrite(content: str | list[Any], report: Report) -> str | list[Any]:
         elif text:
             blocks.append({**block, "text": text})
             if block.get("annotations"):
-                blocks[-1]["annotations"] = _move_annotations(block["annotations"], report, start)
+                blocks[-1]["annotations"] = move_annotations(block["annotations"], report, start)
     return blocks
 
 
-def _move_annotations(annotations: list[Json], report: Report, origin: int = 0) -> list[Json]:
+def move_annotations(annotations: list[Json], report: Report, origin: int = 0) -> list[Json]:
     """Point citations at where their text is now. Those of dropped text go with it."""
     move = _mover(report)
     kept = []
