@@ -60,7 +60,10 @@ class Row:
         return any(_fold(column) == _fold(name) for column in self.values)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        try:
+            return self[name]
+        except KeyError:
+            return default
 
 
 @dataclass(frozen=True)

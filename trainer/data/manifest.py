@@ -31,15 +31,14 @@ class SetInfo(BaseModel):
     commercial_use: bool
     counts: dict[Split, Counts]
     left_out: dict[str, int] = {}
+    seed: int = 0
+    made_by: str = "rules"
 
 
 class Manifest(BaseModel):
     """`missing` says, for each set that was not built, where to get it."""
 
     format_version: int = FORMAT_VERSION
-    seed: int = 0
-    converter: str = "rules"
-    falsehood_model: str | None = None
     sets: dict[str, SetInfo] = {}
     missing: dict[str, str] = {}
 

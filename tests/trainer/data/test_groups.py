@@ -45,7 +45,8 @@ def test_labelled_rows_join_by_group_and_context(read):
 
 
 def test_json_lines_with_labels(read):
-    lines = '{"statement": "A.", "label": true, "group": 0}\n{"statement": "B.", "label": 0, "group": 0}'
+    lines = '{"statement": "A.", "label": true, "group": 0}\n'
+    lines += '{"statement": "B.", "label": 0, "group": 0}'
     assert read("mine.jsonl", lines) == [Group(("A.",), ("B.",), "mine")]
 
 

@@ -1,0 +1,1 @@
+"""Just enough English grammar to turn questions and triples into statements."""
