@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.recipe import Stage
 from veraguard.trainer.sources import Pool

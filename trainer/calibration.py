@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from veraguard.trainer import metrics
-from veraguard.trainer.metrics import Scored
 
 from veraguard.errors import VeraguardError
+from veraguard.trainer import metrics
+from veraguard.trainer.metrics import Scored
 
 FEWEST_STATEMENTS = 5 * metrics.ECE_BINS
 

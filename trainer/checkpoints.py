@@ -5,12 +5,12 @@ import shutil
 from pathlib import Path
 
 from torch import Tensor
-from veraguard.trainer.calibration import Calibration
 
 from veraguard.errors import InputError
 from veraguard.model.checkpoint import SPEC_FILE, Spec, read_checkpoint, write_checkpoint
 from veraguard.model.loading import find_checkpoint, load_network
 from veraguard.model.request import Request
+from veraguard.trainer.calibration import Calibration
 
 
 def locate(model: str) -> Path:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from veraguard.trainer.evaluation import Evaluation
-
 from veraguard.errors import InputError, summarise
+from veraguard.trainer.evaluation import Evaluation
 
 HEADINGS = {
     "accuracy": "accuracy",

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import BaseModel
+
+from veraguard.errors import InputError
 from veraguard.trainer import metrics
 from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.data.manifest import Split, read_manifest
 from veraguard.trainer.metrics import Scored
 from veraguard.trainer.scoring import score_groups
-
-from veraguard.errors import InputError
 from veraguard.verifier import Verifier
 
 FORMAT_VERSION = 1
@@ -118,7 +118,9 @@ def summarise_scores(
             ),
         )
 
-    by_role = {role: [each for each in sets if each.role == role] for role in PAPER_GROUPS}
+    # The paper judges its sets of annotated generations by AUROC, outside the three means.
+    averaged = [each for each in sets if not each.name.endswith("_anno")]
+    by_role = {role: [each for each in averaged if each.role == role] for role in PAPER_GROUPS}
     return Evaluation(
         model=model,
         sets={each.name: result([each]) for each in sets},

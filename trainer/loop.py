@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast
+
+from veraguard.errors import InputError, ModelError
 from veraguard.trainer import metrics, processes, sources, state
 from veraguard.trainer.batches import Example, Plan
 from veraguard.trainer.data.groups import Group
@@ -18,8 +20,6 @@ from veraguard.trainer.scoring import as_scored, claims_of
 from veraguard.trainer.state import Progress, Validation
 from veraguard.trainer.student import Start, Student
 from veraguard.trainer.teacher import Teacher
-
-from veraguard.errors import InputError, ModelError
 
 VALIDATION_STATEMENTS = 64  # for each process, in one pass
 TEACHER_STEPS = 16  # scored together, so that the teacher can batch them by length
@@ -121,8 +121,9 @@ class _Run:
         self.model, self.optimizer = accelerator.prepare(
             PackedNetwork(self.student.network), torch.optim.AdamW(weights, fused=True)
         )
+        self.weights = self.student.trainable()  # FSDP has replaced them with shards.
         if progress.step:
-            state.restore(out, self.student.trainable(), self.optimizer)
+            state.restore(out, self.weights, self.optimizer)
 
     def until(self, last_step: int, stop: processes.Stop) -> None:
         progress = self.progress
@@ -162,7 +163,7 @@ class _Run:
         # Processes average their gradients, and we need the sum.
         accelerator.backward(losses["total"] * accelerator.num_processes)
         limit = stage.max_gradient_norm or math.inf
-        norm = float(accelerator.clip_grad_norm_(self.student.trainable().values(), limit))
+        norm = state.whole(accelerator.clip_grad_norm_(self.weights.values(), limit)).item()
         if not math.isfinite(norm):
             raise ModelError(
                 f"training diverged at step {step + 1}; the last save is intact. Lower "
@@ -227,7 +228,7 @@ class _Run:
     def _save(self) -> None:
         """The state goes last: whatever a kill leaves unfinished is done again on resuming."""
         main = self.accelerator.is_main_process
-        weights = state.gather(self.student.trainable(), main)
+        weights = state.gather(self.weights, main)
         moments = state.gather(state.moments(self.optimizer), main)
         if main:
             if self.progress.best_step == self.progress.step:

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from torch.utils.tensorboard import SummaryWriter
+
 from veraguard.trainer.state import Progress, Validation
 
 SECONDS_BETWEEN_LINES = 30

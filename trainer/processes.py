@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
-from veraguard.trainer.packing import pack
 
 from veraguard.errors import InputError
+from veraguard.trainer.packing import pack
 
 
 def start_accelerator(cpu: bool) -> Accelerator:

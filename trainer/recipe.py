@@ -14,6 +14,9 @@ FORMAT_VERSION = 1
 RECIPES = Path(__file__).parent / "recipes"
 MAX_EXTENDS = 10
 
+_FILE_KEYS = ("file", "context_file", "cache")
+_MODEL_KEYS = ("backbone", "checkpoint", "model")  # a folder, or else a name
+
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
@@ -55,7 +58,7 @@ class LoraOptions(_Options):
     """By default, every linear module of every layer gets an adapter."""
 
     rank: Count = 8
-    alpha: Positive = 16
+    alpha: Count = 16
     modules: list[str] | None = None
     encoder_layers: Natural | None = None
     decoder_layers: Natural | None = None
@@ -102,7 +105,7 @@ class Source(_Sampling):
     role: Literal["knowledge", "seen"] | None = None
     written: str | None = None
     file: str | None = None
-    repeat: Count = 1
+    repeat: Natural = 1
     holdout_share: float = Field(default=0.05, ge=0, le=0.5)
     validates: bool = True
 
@@ -114,7 +117,7 @@ class Source(_Sampling):
 class Stage(_Sampling):
     name: str = Field(pattern=r"^[\w-]+$")
     sources: list[Source] = Field(min_length=1)
-    steps: Count | None = None
+    steps: Natural | None = None
     epochs: Positive | None = None
     batch_groups: Count = 64
     learning_rate: Positive
@@ -125,11 +128,14 @@ class Stage(_Sampling):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if not any(source.repeat for source in self.sources):
+            raise ValueError("every source has repeat = 0")
         return self._need_one_of("steps", "epochs")
 
     def sources_with_defaults(self) -> list[Source]:
         defaults = self.model_dump(include=set(_Sampling.model_fields))
-        return [Source(**defaults | each.model_dump(exclude_unset=True)) for each in self.sources]
+        used = (source for source in self.sources if source.repeat)
+        return [Source(**defaults | source.model_dump(exclude_unset=True)) for source in used]
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate for step `step` of `steps`, counting from zero."""
@@ -151,6 +157,12 @@ class Recipe(_Options):
     teacher: TeacherOptions | None = None
     validation: ValidationOptions = ValidationOptions()
     stages: list[Stage] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if all(stage.steps == 0 for stage in self.stages):
+            raise ValueError("every stage has steps = 0")
+        return self
 
 
 def recipe_names() -> list[str]:
@@ -190,7 +202,7 @@ def _read(name: str, beside: Path, depth_left: int) -> dict[str, Any]:
     version = fields.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
-    fields = _anchor_paths(fields, path.parent)
+    fields = dict(_anchor_paths(fields, path.parent))
     if "extends" not in fields:
         return fields
     if not depth_left:
@@ -205,14 +217,11 @@ def _anchor_paths(value: Any, folder: Path, key: str = "") -> Any:
         return {name: _anchor_paths(each, folder, name) for name, each in value.items()}
     if isinstance(value, list):
         return [_anchor_paths(each, folder) for each in value]
-    if isinstance(value, str) and key in ("file", "context_file", "cache", *_MODEL_KEYS):
+    if isinstance(value, str) and key in _FILE_KEYS + _MODEL_KEYS:
         path = folder / Path(value).expanduser()
         if key not in _MODEL_KEYS or path.is_dir():
             return str(path.resolve())
     return value
-
-
-_MODEL_KEYS = ("backbone", "checkpoint", "model")
 
 
 def _merge(base: Any, change: Any) -> Any:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from veraguard.trainer.data.groups import Group
-from veraguard.trainer.metrics import Floats, Scored
 
 from veraguard.claims import Claim
+from veraguard.trainer.data.groups import Group
+from veraguard.trainer.metrics import Floats, Scored
 from veraguard.verifier import Verifier
 
 # Beyond this, a score is 1 to the precision of a double.
@@ -17,7 +17,8 @@ def logits_of(verifier: Verifier, claims: Sequence[Claim]) -> Floats:
     """Calibrated logits. A statement over the verifier's token limit gets NaN."""
     scores = np.array([each.score for each in verifier.assess(claims)], dtype=np.float64)
     with np.errstate(divide="ignore"):
-        return np.clip(np.log(scores) - np.log1p(-scores), -_MAX_LOGIT, _MAX_LOGIT)
+        logits: Floats = np.log(scores) - np.log1p(-scores)
+    return logits.clip(-_MAX_LOGIT, _MAX_LOGIT)
 
 
 def claims_of(groups: Sequence[Group]) -> list[Claim]:

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from veraguard.errors import InputError, summarise
 from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.data.manifest import read_manifest
 from veraguard.trainer.recipe import Recipe, Source
-
-from veraguard.errors import InputError, summarise
 
 WRITTEN = Path(__file__).parent / "written"
 MAX_CUT_GROUPS = 2000
@@ -151,6 +150,7 @@ def _built_sets(source: Source, commercial_only: bool, data: Path) -> list[str]:
             name
             for name, info in sorted(manifest.sets.items())
             if info.role == source.role
+            and name != "falsehoods"  # Asked for by name, so that a recipe can do without.
             and "train" in info.counts
             and (info.commercial_use or not commercial_only)
         ]

@@ -18,11 +18,11 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.distributed.tensor import DTensor, distribute_tensor
 from torch.optim import Optimizer
+
+from veraguard.errors import InputError, summarise
 from veraguard.trainer.batches import Plan
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.recipe import Recipe
-
-from veraguard.errors import InputError, summarise
 
 FORMAT_VERSION = 1
 STATE_FILE = "state.safetensors"
@@ -116,12 +116,13 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
         yield key.removeprefix(".")
 
 
+def whole(tensor: Tensor) -> Tensor:
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+
 def gather(tensors: Mapping[str, Tensor], keep: bool) -> dict[str, Tensor]:
     """Whole CPU copies, for the process that keeps them. Under FSDP, all must call this."""
-    wholes = (
-        (name, value.full_tensor() if isinstance(value, DTensor) else value)
-        for name, value in tensors.items()
-    )
+    wholes = ((name, whole(value)) for name, value in tensors.items())
     return {name: value.detach().cpu().contiguous() for name, value in wholes if keep}
 
 

@@ -12,16 +12,16 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from transformers import AutoTokenizer
 from transformers.activations import NewGELUActivation
-from veraguard.trainer.checkpoints import portable_checkpoint
-from veraguard.trainer.data.groups import Group
-from veraguard.trainer.packing import check_packing
-from veraguard.trainer.recipe import LoraOptions, ModelOptions
 
 from veraguard.errors import InputError
 from veraguard.model import hub
 from veraguard.model.checkpoint import Spec, write_checkpoint
 from veraguard.model.encoding import Encoder
 from veraguard.model.network import Network, apply_weights
+from veraguard.trainer.checkpoints import portable_checkpoint
+from veraguard.trainer.data.groups import Group
+from veraguard.trainer.packing import check_packing
+from veraguard.trainer.recipe import LoraOptions, ModelOptions
 
 _LAYER = re.compile(r"(?:(encoder|decoder)\.block|layers|h)\.(\d+)\.")
 # With one decoder token there is nothing to choose between, so these never affect the output.

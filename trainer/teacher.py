@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from veraguard.trainer.batches import Example
-from veraguard.trainer.checkpoints import fingerprint
-from veraguard.trainer.scoring import logits_of
 
 from veraguard.claims import Claim
 from veraguard.errors import InputError
+from veraguard.trainer.batches import Example
+from veraguard.trainer.checkpoints import fingerprint
+from veraguard.trainer.scoring import logits_of
 from veraguard.verifier import Verifier
 
 FORMAT_VERSION = 1

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+
 from veraguard.trainer.data.groups import Group, write_groups
 from veraguard.trainer.data.manifest import Counts, Manifest, SetInfo, write_manifest
 
@@ -76,6 +77,7 @@ def built_folder(tmp_path_factory):
         "facts": ("knowledge", True, ("train", "holdout")),
         "quiz": ("seen", True, ("train", "holdout", "dev")),
         "private": ("seen", False, ("train", "holdout", "dev")),
+        "falsehoods": ("seen", True, ("train",)),
         "near": ("unseen1", True, ("dev",)),
         "claims": ("unseen2", True, ("dev",)),
     }

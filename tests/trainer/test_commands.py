@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import typer
 from typer.testing import CliRunner
-from veraguard.trainer import commands, display, evaluation, metrics
-from veraguard.trainer.data.groups import read_groups
-from veraguard.trainer.scoring import score_groups
 
 from veraguard import Verifier
 from veraguard.errors import InputError
 from veraguard.testing import FakeVerifier
+from veraguard.trainer import commands, display, evaluation, metrics
+from veraguard.trainer.data.groups import read_groups
+from veraguard.trainer.scoring import score_groups
 
 app = typer.Typer()
 app.command()(commands.train)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,13 +10,13 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from veraguard.trainer import load_recipe, metrics, sources, state, train
-from veraguard.trainer.monitor import Monitor
-from veraguard.trainer.scoring import score_groups
 
 from veraguard import Verifier
 from veraguard.errors import InputError, ModelError
 from veraguard.model.checkpoint import read_checkpoint
+from veraguard.trainer import load_recipe, metrics, sources, state, train
+from veraguard.trainer.monitor import Monitor
+from veraguard.trainer.scoring import score_groups
 
 TRUE, FALSE = "the moon is red water.", "the moon is red cheese."
 
@@ -238,3 +239,17 @@ def test_two_processes_match_one(recipe_file, tiny_checkpoint):
     assert progress["validations"][-1]["mean"] == pytest.approx(
         alone.validations[-1].mean, abs=1e-3
     )
+
+
+def test_full_fine_tuning_exports_a_backbone_with_an_untied_output_layer(recipe_file, tiny_t5):
+    backbone = shutil.copytree(tiny_t5, recipe_file.parent / "untied")
+    config = json.loads((backbone / "config.json").read_text())
+    config.pop("scale_decoder_outputs", None)
+    (backbone / "config.json").write_text(json.dumps(config | {"tie_word_embeddings": False}))
+    weights = load_file(backbone / "model.safetensors")
+    weights["lm_head.weight"] = weights["shared.weight"].flip(0) / 8
+    save_file(weights, backbone / "model.safetensors", metadata={"format": "pt"})
+    edit(recipe_file, "[lora]\nrank = 4\n", "")
+    progress = run(recipe_file, "out", f"model.backbone={backbone}", stop_at=5)
+    found = holdout_loss(recipe_file, recipe_file.parent / "out" / "best")
+    assert found == pytest.approx(progress.validations[0].mean["binary_loss"], abs=1e-4)

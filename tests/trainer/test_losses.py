@@ -4,6 +4,7 @@ from math import exp, log
 
 import pytest
 import torch
+
 from veraguard.trainer import losses
 from veraguard.trainer.recipe import LossOptions
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
-from veraguard.trainer import calibration, losses, metrics
-from veraguard.trainer.metrics import Scored
 
 from veraguard.errors import VeraguardError
+from veraguard.trainer import calibration, losses, metrics
+from veraguard.trainer.metrics import Scored
 
 
 def scored(logits, labels, sizes=None):

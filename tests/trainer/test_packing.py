@@ -2,10 +2,10 @@ import random
 
 import pytest
 import torch
-from veraguard.trainer.packing import PackedNetwork, check_packing, pack
 
 from veraguard.errors import ModelError
 from veraguard.model.network import Network, pad
+from veraguard.trainer.packing import PackedNetwork, check_packing, pack
 
 
 def statements(count, seed):
