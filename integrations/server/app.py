@@ -1,0 +1,138 @@
+"""Puts the server together."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from veraguard.errors import InputError
+from veraguard.guard import Guard
+from veraguard.integrations.server.gate import Gate
+from veraguard.integrations.server.limits import Limits
+from veraguard.integrations.server.metrics import Metrics
+from veraguard.integrations.server.proxy import add_proxy
+from veraguard.integrations.server.responses import error_response
+from veraguard.integrations.server.routes import add_routes
+from veraguard.integrations.server.schemas import Failure
+from veraguard.integrations.server.service import Service
+from veraguard.integrations.server.upstream import Upstream
+from veraguard.remote import clean_key
+
+_STATIC = Path(__file__).parent / "static"
+_FILES = {
+    "/": ("page.html", "text/html"),
+    "/docs": ("docs.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/docs.js": ("docs.js", "text/javascript"),
+    "/style.css": ("style.css", "text/css"),
+}
+_FILE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(
+    guard: Guard | None = None,
+    *,
+    api_key: str | None = None,
+    upstream: str | None = None,
+    upstream_key: str | None = None,
+    max_requests: int = Limits.max_requests,
+    max_body_bytes: int = Limits.max_body_bytes,
+    max_chat_bytes: int = Limits.max_chat_bytes,
+    timeout: float = Limits.timeout,
+) -> FastAPI:
+    """An ASGI app for one guard, whose model loads in the background when the app starts.
+
+    Args:
+        guard: Its verifier does the work, and its settings are the defaults of every request.
+        api_key: What clients must send. The environment is not read here.
+        upstream: The base URL of an OpenAI-compatible server to put the guard in front of.
+        upstream_key: Sent upstream in place of the client's own.
+        max_requests: How many may be running or waiting. One more gets 429.
+        max_body_bytes: A larger body gets 413.
+        max_chat_bytes: The same, for chat requests.
+        timeout: Seconds to wait for a client or an upstream that has gone silent.
+    """
+    if guard is not None and not isinstance(guard, Guard):
+        raise InputError(f"guard must be a Guard, not {type(guard).__name__}")
+    key = clean_key(api_key)
+    if api_key is not None and key is None:
+        raise InputError("the API key is empty; leave it unset to serve without one")
+    limits = Limits(max_requests, max_body_bytes, max_chat_bytes, timeout)
+    metrics = Metrics()
+    service = Service(guard or Guard(), max_requests, metrics)
+    target = None if upstream is None else Upstream(upstream, upstream_key, key, timeout)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.start_loading()
+        yield
+        if target:
+            await target.close()
+
+    # FastAPI's own documentation pages load their scripts from another site.
+    app = FastAPI(
+        title="veraguard",
+        version=version("veraguard"),
+        summary="Catches commonsense errors in what language models write.",
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.service = service
+    router = APIRouter(
+        responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
+    )
+    add_routes(router, service, limits)
+    add_proxy(router, service, target)
+    app.include_router(router)
+    _add_probes(app, service)
+    for path, (name, kind) in _FILES.items():
+        app.get(path, include_in_schema=False)(_file_route(name, kind))
+    for kind_of_error in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind_of_error, _answer_error)
+    routes = {"/metrics", *(getattr(route, "path", "") for route in router.routes)}
+    app.add_middleware(Gate, api_key=key, limits=limits, metrics=metrics, routes=routes)
+    return app
+
+
+def _add_probes(app: FastAPI, service: Service) -> None:
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """200 while the process is alive, however busy it is."""
+        return {"status": "ok"}
+
+    @app.get("/ready")
+    async def ready() -> dict[str, str]:
+        """200 once the model has loaded and scored a statement, and 503 until then."""
+        service.check_ready()
+        return {"status": "ready"}
+
+    @app.get("/metrics", response_class=Response)
+    async def metrics() -> Response:
+        """Counts and timings, for Prometheus."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+def _file_route(name: str, kind: str) -> Callable[[], Awaitable[Response]]:
+    content = (_STATIC / name).read_bytes()
+
+    async def file() -> Response:
+        return Response(content, headers=_FILE_HEADERS, media_type=kind)
+
+    return file
+
+
+async def _answer_error(_: Request, error: Exception) -> Response:
+    return error_response(error)

@@ -1,0 +1,70 @@
+"""`veraguard serve`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from veraguard.errors import require
+from veraguard.guard import Guard
+from veraguard.integrations.server import SERVER_MODULES
+from veraguard.integrations.server.limits import Limits
+from veraguard.model.request import Precision
+from veraguard.remote import KEY_VARIABLE
+from veraguard.report import Action
+from veraguard.verifier import Verifier
+
+_UPSTREAM_KEY_VARIABLE = "VERAGUARD_UPSTREAM_API_KEY"
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8377,
+    upstream: Annotated[
+        str | None, typer.Option(help="The base URL of an OpenAI-compatible server to guard.")
+    ] = None,
+    action: Annotated[
+        Action, typer.Option(case_sensitive=False, help="For chat, and other routes' default.")
+    ] = "flag",
+    threshold: Annotated[float, typer.Option(help="A score below this is implausible.")] = 0.5,
+    scope: Annotated[bool, typer.Option(help="Leave advice and the like unchecked.")] = True,
+    model: Annotated[str, typer.Option(help="builtin, a hub name or a folder.")] = "builtin",
+    device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "auto",
+    precision: Annotated[Precision, typer.Option(help="The model's arithmetic.")] = "auto",
+    max_requests: Annotated[
+        int, typer.Option(min=1, help="How many may run or wait; one more gets 429.")
+    ] = Limits.max_requests,
+    max_body_bytes: Annotated[
+        int, typer.Option(min=1, help="A larger body gets 413.")
+    ] = Limits.max_body_bytes,
+    max_chat_bytes: Annotated[
+        int, typer.Option(min=1, help="The same, for chat requests.")
+    ] = Limits.max_chat_bytes,
+    timeout: Annotated[
+        float, typer.Option(help="Seconds to wait for a silent client or upstream.")
+    ] = Limits.timeout,
+    grace: Annotated[
+        int, typer.Option(min=1, help="Seconds that requests get to finish at shutdown.")
+    ] = 30,
+) -> None:
+    """Serve the guard over HTTP, with a page to try it on and an OpenAI-compatible proxy.
+
+    Keys are read from VERAGUARD_API_KEY and VERAGUARD_UPSTREAM_API_KEY.
+    """
+    require("server", *SERVER_MODULES)
+    from veraguard.integrations.server.app import create_app
+    from veraguard.integrations.server.running import run
+
+    verifier = Verifier.load(model, device=device, precision=precision)
+    api_key = os.getenv(KEY_VARIABLE)
+    app = create_app(
+        Guard(verifier, action, threshold, scope=scope),
+        api_key=api_key,
+        upstream=upstream,
+        upstream_key=os.getenv(_UPSTREAM_KEY_VARIABLE),
+        max_requests=max_requests,
+        max_body_bytes=max_body_bytes,
+        max_chat_bytes=max_chat_bytes,
+        timeout=timeout,
+    )
+    run(app, host, port, grace=grace, has_key=api_key is not None)
