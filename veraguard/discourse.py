@@ -33,6 +33,7 @@ class Discourse:
             claim = Claim(segment.plain, " ".join(self._context + earlier) or None)
         if segment.reason == "heading":
             self._earlier.clear()
+            self._earlier.append(segment.plain.strip("#*_=- "))
         elif segment.reason in (None, "question", "fragment"):
             self._earlier.append(segment.plain)
         return claim

@@ -130,7 +130,7 @@ class Session:
             )
         )
         if self._on_statement:
-            self._on_statement(segment.gap, self.statements[-1])
+            self._on_statement(segment.layout.gap, self.statements[-1])
         return verdict
 
     def _write(self, piece: str, settled_to: int) -> str:

@@ -36,15 +36,23 @@ class Verifier:
         device: str = "auto",
         precision: Precision = "auto",
         check_head: bool = True,
+        api_key: str | None = None,
     ) -> Verifier:
         """Name a verifier. Its weights load on first use, and equal calls share them.
 
         Args:
-            model: "builtin", a released Vera such as "liujch1998/vera", or a checkpoint folder.
+            model: "builtin", a released Vera such as "liujch1998/vera", a checkpoint folder, or the
+                URL of `veraguard serve`, which has its own device and precision.
             device: "auto" takes CUDA, then MPS, then the CPU; or "cpu", "mps", "cuda", "cuda:1".
             precision: "auto" is the fastest that is safe on the device.
             check_head: Refuse a Vera checkpoint whose head looks untrained.
+            api_key: A server's key; VERAGUARD_API_KEY if left out.
         """
+        if isinstance(model, str) and model.lower().startswith(("http://", "https://")):
+            from veraguard.remote import RemoteBackend
+
+            remote = RemoteBackend(model, api_key)
+            return Verifier(lambda: remote, model)
         request = Request.parse(model, device, precision, check_head)
         return Verifier(partial(_load_local, request), request.model)
 
@@ -97,6 +105,6 @@ class Verifier:
 
 
 def _load_local(request: Request) -> Backend:
-    from veraguard.model.loading import load_backend
+    from veraguard.model.backend import load_backend
 
     return load_backend(request)

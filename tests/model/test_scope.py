@@ -8,8 +8,8 @@ from safetensors.torch import load_file, save_file
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from veraguard.errors import ModelError
+from veraguard.model.batching import pad
 from veraguard.model.bert import Bert
-from veraguard.model.network import pad
 from veraguard.model.scope import PACKAGED, Scope, ScopeSpec, SentenceEncoder
 
 CPU = torch.device("cpu")

@@ -13,6 +13,10 @@ from veraguard.cli.score import score
 from veraguard.errors import VeraguardError, summarise
 from veraguard.render import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
+from veraguard.trainer.data.commands import data
+from veraguard.trainer.scope.commands import train_scope
+
+_DEBUG = "VERAGUARD_DEBUG"
 
 
 class _Commands(TyperGroup):
@@ -30,9 +34,6 @@ class _Commands(TyperGroup):
                 raise
             typer.echo(f"veraguard: {printable(_explain(error))}", err=True)
             raise typer.Exit(FAILED) from None
-
-
-_DEBUG = "VERAGUARD_DEBUG"
 
 
 def _explain(error: Exception) -> str:
@@ -61,14 +62,16 @@ def _root(
     """Catch commonsense errors in what language models write."""
 
 
-for command in (check, score):
-    app.command()(command)
-for command_name, trainer_command in {
+app.command()(check)
+app.command()(score)
+for _name, _command in {
+    "data": data,
     "train": train,
+    "train-scope": train_scope,
     "calibrate": calibrate,
     "eval": evaluate,
 }.items():
-    app.command(command_name, rich_help_panel="Training")(trainer_command)
+    app.command(_name, rich_help_panel="Training")(_command)
 
 
 def main() -> None:

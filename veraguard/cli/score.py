@@ -54,7 +54,9 @@ def score(
             claims = [Claim(as_text(each.statement, "a statement"), context) for each in batch]
             for line, found in zip(batch, verifier.assess(claims), strict=True):
                 record = {"line": line.number, "statement": line.statement, "score": found.score}
-                write(json.dumps(record | ({"reason": found.reason} if found.reason else {})) + "\n")
+                write(
+                    json.dumps(record | ({"reason": found.reason} if found.reason else {})) + "\n"
+                )
 
 
 def _lines(chunks: Iterator[str]) -> Iterator[Iterator[_Line]]:

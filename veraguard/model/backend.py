@@ -1,35 +1,78 @@
 """A verifier that runs in this process."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
+from functools import partial
+from weakref import WeakValueDictionary
 
 import torch
 
 from veraguard.claims import Assessment, Claim
-from veraguard.model.batching import Batcher, Tokens
-from veraguard.model.checkpoint import Spec
-from veraguard.model.encoding import Encoder
+from veraguard.errors import ModelError
+from veraguard.model.batching import Batcher, Tokens, is_out_of_memory
+from veraguard.model.devices import choose_device
+from veraguard.model.engines import Model, load_model
+from veraguard.model.request import Request
+from veraguard.model.scope import Scope
+from veraguard.model.source import Source
 
-Engine = Callable[[list[Tokens]], torch.Tensor]
-
-_TOKEN_BUDGETS = {"cpu": 1024, "mps": 4096, "cuda": 16384}
+_TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
 
 
 class LocalBackend:
-    def __init__(self, spec: Spec, encoder: Encoder, engine: Engine, device: torch.device) -> None:
-        self._spec = spec
-        self._encoder = encoder
-        self._engine = engine
-        self._score = Batcher(self._score_batch, _TOKEN_BUDGETS[device.type])
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self._encoder = model.encoder
+        self._device = device
+        self._score = Batcher(partial(_scores, model), _TOKEN_BUDGETS[device.type])
+        self._scope: Scope | None = None
+        self._loading_scope = threading.Lock()
 
     def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
         encoded = [self._encoder.encode(*claim) for claim in claims]
-        scores = iter(self._score([ids for ids in encoded if ids is not None]))
-        return [
-            Assessment(reason="too_long") if ids is None else Assessment(next(scores))
-            for ids in encoded
-        ]
+        wanted = {index: ids for index, ids in enumerate(encoded) if ids is not None}
+        found = [Assessment(reason="too_long")] * len(claims)
+        if scope and wanted:
+            reasons = self._loaded_scope().reasons([claims[index].text for index in wanted])
+            for index, reason in zip(list(wanted), reasons, strict=True):
+                if reason is not None:
+                    found[index] = Assessment(reason=reason)
+                    del wanted[index]
+        for index, score in zip(wanted, self._score(list(wanted.values())), strict=True):
+            found[index] = Assessment(score)
+        return found
 
-    def _score_batch(self, batch: list[Tokens]) -> list[float]:
-        with torch.inference_mode():
-            logits = self._engine(batch).cpu().double()
-        return torch.sigmoid((logits + self._spec.bias) / self._spec.temperature).tolist()
+    def _loaded_scope(self) -> Scope:
+        with self._loading_scope:
+            if self._scope is None:
+                self._scope = Scope.load(self._device)
+            return self._scope
+
+
+@torch.inference_mode()
+def _scores(model: Model, batch: list[Tokens]) -> list[float]:
+    logits = model.logits(batch).cpu().double()
+    # An infinite logit is an overflow too, and must not pass for certainty.
+    logits = logits.where(logits.isfinite(), torch.nan)
+    return torch.sigmoid((logits + model.spec.bias) / model.spec.temperature).tolist()
+
+
+_loaded: WeakValueDictionary[object, LocalBackend] = WeakValueDictionary()
+_loading = threading.Lock()
+
+
+def load_backend(request: Request) -> LocalBackend:
+    """Equal requests share one copy of the weights for as long as any verifier uses it."""
+    device = choose_device(request.device)
+    with _loading:
+        source = Source.find(request)
+        key = (request, *(file.lstat().st_mtime_ns for file in sorted(source.folder.iterdir())))
+        backend = _loaded.get(key)
+        if backend is None:
+            try:
+                model = load_model(source, device, request.precision)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                raise ModelError(f"{request.model} does not fit in {device} memory") from error
+            backend = _loaded[key] = LocalBackend(model, device)
+        return backend

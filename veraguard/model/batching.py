@@ -25,6 +25,14 @@ def by_length(sequences: Sequence[Tokens], token_budget: int) -> Iterator[list[i
         yield batch
 
 
+def pad(batch: Sequence[Tokens]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Token ids padded on the right, and their attention mask."""
+    lengths = torch.tensor([len(ids) for ids in batch])
+    width = int(lengths.max())
+    input_ids = torch.tensor([[*ids, *[0] * (width - len(ids))] for ids in batch])
+    return input_ids, (torch.arange(width) < lengths[:, None]).long()
+
+
 @dataclass(eq=False)
 class _Job(Generic[Result]):
     sequences: list[Tokens]

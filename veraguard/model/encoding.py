@@ -2,9 +2,10 @@
 
 import threading
 from pathlib import Path
+from typing import Self
 
+from pydantic import BaseModel
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 
 from veraguard.errors import ModelError, summarise
 from veraguard.model.checkpoint import Spec
@@ -13,27 +14,47 @@ from veraguard.model.checkpoint import Spec
 _MAX_CHARACTERS_A_TOKEN = 32
 
 
-class Encoder:
-    """Lays out the model's input as a `Spec` describes. Safe across threads."""
+class Vocabulary(BaseModel):
+    """A tokenizer in a form that can be cached, and used without importing transformers."""
 
-    def __init__(self, backbone: Path, spec: Spec) -> None:
+    tokenizer: str
+    special: list[str]
+    start: list[int]  # LLaMA-style decoders have a first token, and T5 has none
+    end: int
+
+    @classmethod
+    def read(cls, backbone: Path) -> Self:
+        from transformers import AutoTokenizer
+
         if not any([*backbone.glob("tokenizer.*"), *backbone.glob("spiece.model")]):
             raise ModelError(f"{backbone} has no tokenizer (tokenizer.json or spiece.model)")
         try:
             loaded = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
-        except Exception as error:
+            return cls(
+                tokenizer=loaded.backend_tokenizer.to_str(),
+                special=[token for token in loaded.all_special_tokens if len(token) > 1],
+                start=[each for each in loaded("")["input_ids"] if each == loaded.bos_token_id][:1],
+                end=loaded.eos_token_id,
+            )
+        except Exception as error:  # each file format fails in its own way
             raise ModelError(
                 f"cannot read the tokenizer in {backbone}: {summarise(error)}"
             ) from error
-        self._tokenizer: Tokenizer = loaded.backend_tokenizer
+
+
+class Encoder:
+    """Lays out the model's input as a `Spec` describes. Safe across threads."""
+
+    def __init__(self, backbone: Path | Vocabulary, spec: Spec) -> None:
+        vocabulary = backbone if isinstance(backbone, Vocabulary) else Vocabulary.read(backbone)
+        self._tokenizer = Tokenizer.from_str(vocabulary.tokenizer)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._lock = threading.Lock()
-        self._special = [token for token in loaded.all_special_tokens if len(token) > 1]
+        self._special = vocabulary.special
         self._max_tokens = spec.max_tokens
-        # Decoders were trained with a first token, and T5 without.
-        self._start = [each for each in loaded("")["input_ids"] if each == loaded.bos_token_id][:1]
-        self._end = [*self.tokens(spec.suffix), loaded.eos_token_id]
+        self._start = vocabulary.start
+        self._end = [*self.tokens(spec.suffix), vocabulary.end]
         self._context_prefix = self.tokens(spec.context_prefix)
         self._context_suffix = self.tokens(spec.context_suffix)
 

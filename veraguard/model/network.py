@@ -1,6 +1,6 @@
 """A backbone with a linear head, on plain transformers: what is trained, and the reference."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -60,36 +60,6 @@ class Network(nn.Module):
             hidden = states[rows, attention_mask.sum(dim=1) - 1]
         hidden = hidden.to(self.head.weight.dtype)
         return self.head(hidden).squeeze(-1), hidden
-
-
-@torch.no_grad()
-def apply_weights(module: nn.Module, weights: Mapping[str, Tensor], lora_scale: float) -> None:
-    """Put a checkpoint's weights in place, merging its adapters."""
-    parameters = dict(module.named_parameters(remove_duplicate=False))
-    missing = [name for name in parameters if name.startswith("head.") and name not in weights]
-    if missing:
-        raise ModelError(f"the checkpoint is broken: it has no {missing[0]}")
-    for name, value in weights.items():
-        layer, _, kind = name.rpartition(".")
-        try:
-            if kind == "lora_A":
-                target = parameters[f"{layer}.weight"]
-                change = weights[f"{layer}.lora_B"].float() @ value.float()
-                target.copy_(target.float() + lora_scale * change.view(target.shape))
-            elif kind == "lora_B":
-                weights[f"{layer}.lora_A"]
-            else:
-                parameters[name].copy_(value.view(parameters[name].shape))
-        except (KeyError, RuntimeError) as error:
-            raise ModelError(f"the checkpoint's {name} does not fit its backbone") from error
-
-
-def pad(batch: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
-    """Token ids padded on the right, and their attention mask."""
-    lengths = torch.tensor([len(ids) for ids in batch])
-    width = int(lengths.max())
-    input_ids = torch.tensor([[*ids, *[0] * (width - len(ids))] for ids in batch])
-    return input_ids, (torch.arange(width) < lengths[:, None]).long()
 
 
 def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype, **config: Any) -> Any:

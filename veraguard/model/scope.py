@@ -16,11 +16,11 @@ from torch import Tensor, nn
 
 from veraguard.errors import ModelError, summarise
 from veraguard.model import hub
-from veraguard.model.batching import Batcher, Tokens
+from veraguard.model.batching import Batcher, Tokens, pad
 from veraguard.model.bert import Bert
 from veraguard.model.checkpoint import read_versioned, read_weights
-from veraguard.model.network import apply_weights, pad
 from veraguard.model.request import WEIGHTS
+from veraguard.model.weights import apply_weights
 
 FORMAT_VERSION = 1
 SPEC_FILE = "scope.json"

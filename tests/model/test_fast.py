@@ -1,0 +1,143 @@
+import random
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from veraguard import ModelError, Verifier
+from veraguard.model import engines
+from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
+from veraguard.model.fast import cache, int8
+from veraguard.model.fast.cuda import BucketedT5
+from veraguard.model.fast.t5 import float_linear
+from veraguard.model.request import Request
+from veraguard.model.source import Source
+
+CPU = torch.device("cpu")
+needs_int8 = pytest.mark.skipif(not int8.is_supported(), reason="needs an x86 CPU with AVX2")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+pytestmark = pytest.mark.usefixtures("no_gradients")
+
+
+@pytest.fixture
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def prepared(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERAGUARD_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "prepared"
+
+
+def find(folder):
+    return Source.find(Request.parse(folder, "cpu", "auto", True))
+
+
+@pytest.fixture(params=["tiny_checkpoint", "tiny_vera"])
+def source(request):
+    return find(request.getfixturevalue(request.param))
+
+
+def sequences(count, seed=0, longest=40):
+    rng = random.Random(seed)
+    return [[*rng.choices(range(3, 150), k=rng.randrange(longest)), 1] for _ in range(count)]
+
+
+def expected(source, batch):
+    return engines.reference(source, CPU, torch.float32).logits(batch)
+
+
+def test_packed_fp32_equals_transformers(source):
+    batch = [*sequences(30), [5] * 128]
+    logits = engines.load_model(source, CPU, "fp32").logits(batch)
+    torch.testing.assert_close(logits, expected(source, batch), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("count", [1, 5, 70])
+def test_the_gpu_layout_equals_transformers_on_a_cpu(source, count):
+    batch = sequences(count)
+    logits = BucketedT5(engines.load_model(source, CPU, "fp32").logits)(batch)
+    torch.testing.assert_close(logits, expected(source, batch), atol=1e-4, rtol=0)
+
+
+@needs_cuda
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), ("bf16", 0.15)])
+def test_cuda_graphs_equal_transformers_when_captured_and_replayed(source, precision, tolerance):
+    model = engines.load_model(source, torch.device("cuda"), precision)
+    for seed, count in enumerate([1, 5, 1, 7, 200, 5]):
+        batch = sequences(count, seed)
+        logits = model.logits(batch).cpu()
+        torch.testing.assert_close(logits, expected(source, batch), atol=tolerance, rtol=0)
+
+
+@needs_int8
+def test_int8_is_close_to_transformers_and_independent_of_the_batch(source):
+    batch = sorted(sequences(40), key=len)
+    model, reference = engines.load_model(source, CPU, "int8"), expected(source, batch)
+    logits = model.logits(batch)
+    assert (logits - reference).abs().mean() < 0.1 * reference.std()
+    alone = torch.cat([model.logits([ids]) for ids in batch])
+    torch.testing.assert_close(alone, logits, atol=1e-4, rtol=0)
+
+
+@needs_int8
+@pytest.mark.parametrize("groups", [1, 4])
+def test_an_outlier_that_meets_a_large_weight_does_not_overflow(groups):
+    torch.manual_seed(0)
+    weight, rows = torch.randn(groups, 48, 64), torch.randn(20, groups * 64)
+    layer = int8.Int8Linear(**int8.quantise(weight.index_fill_(2, torch.tensor(3), 300), rows))
+    rows[:, 3::64] = 5000
+    exact = float_linear(weight, rows)
+    assert (layer(rows) - exact).norm() < 0.02 * exact.norm()
+
+
+def test_int8_is_refused_for_other_backbones(tiny_llama, tmp_path):
+    write_checkpoint(tmp_path, Spec(backbone=str(tiny_llama), readout="last_token"), {})
+    with pytest.raises(ModelError, match="int8 needs"):
+        Verifier.load(tmp_path, precision="int8").score(["Ice is cold."])
+
+
+@needs_int8
+class TestCache:
+    @pytest.fixture
+    def loads(self, monkeypatch):
+        loads, load = [], Source.load
+        monkeypatch.setattr(Source, "load", lambda self: loads.append(self) or load(self))
+        return loads
+
+    @staticmethod
+    def start(folder):
+        model = engines.load_model(find(folder), CPU, "int8")
+        return model.logits([model.encoder.encode("Ice is cold.")]).item()
+
+    def test_starts_at_the_same_time_prepare_once(self, tiny_checkpoint, loads):
+        with ThreadPoolExecutor(4) as pool:
+            assert len(set(pool.map(self.start, [tiny_checkpoint] * 4))) == 1
+        assert len(loads) == 1
+
+    def test_a_damaged_file_is_made_again(self, tiny_checkpoint, prepared, loads):
+        before = self.start(tiny_checkpoint)
+        (file,) = prepared.glob("*.safetensors")
+        file.write_bytes(file.read_bytes()[:-100])
+        assert [self.start(tiny_checkpoint), self.start(tiny_checkpoint)] == [before, before]
+        assert len(loads) == 2
+
+    def test_changed_weights_are_noticed_and_old_ones_leave(self, tiny_checkpoint, prepared):
+        copy = shutil.copytree(tiny_checkpoint, prepared.parent / "copy")
+        spec, weights = read_checkpoint(tiny_checkpoint)
+        before = self.start(copy)
+        for bias in range(1, 6):
+            write_checkpoint(copy, spec, weights | {"head.bias": torch.tensor([float(bias)])})
+            assert self.start(copy) == pytest.approx(before + bias, abs=1e-5)
+        assert len(list(prepared.glob("*.safetensors"))) == cache.MAX_MODELS
+
+    def test_a_cache_that_cannot_be_written_costs_only_time(
+        self, tiny_checkpoint, prepared, caplog
+    ):
+        prepared.parent.write_text("a file where the folder should be")
+        assert isinstance(self.start(tiny_checkpoint), float)
+        assert "cannot cache weights" in caplog.text

@@ -1,0 +1,60 @@
+"""Either kind of checkpoint, found on disk and ready to be read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import torch
+
+from veraguard.model import hub, released
+from veraguard.model.checkpoint import SPEC_FILE, Spec, read_spec, read_weights
+from veraguard.model.weights import apply_weights
+
+if TYPE_CHECKING:
+    from veraguard.model.network import Network
+    from veraguard.model.request import Request
+
+
+def find_checkpoint(request: Request) -> Path:
+    if request.folder is not None:
+        return request.folder
+    settings = hub.find_settings(request.model)
+    if not (settings / SPEC_FILE).exists():
+        released.check_architecture(settings, request.model)
+    return hub.find_model(request.model)
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    backbone: Path
+    spec: Spec | None  # released Vera keeps its settings among its weights
+    check_head: bool
+
+    @classmethod
+    def find(cls, request: Request) -> Self:
+        """Downloads whatever is missing."""
+        folder = find_checkpoint(request)
+        if not (folder / SPEC_FILE).exists():
+            return cls(folder, folder, None, request.check_head)
+        spec = read_spec(folder)
+        backbone = hub.find_model(spec.backbone, spec.revision, beside=folder)
+        return cls(folder, backbone, spec, request.check_head)
+
+    def load(self, dtype: torch.dtype = torch.float32) -> tuple[Spec, Network]:
+        """The network on the CPU, with its adapters merged."""
+        # Importing transformers takes seconds, which a start from cached weights does without.
+        from veraguard.model.network import Network
+
+        if self.spec is not None:
+            spec, weights = self.spec, read_weights(self.folder)
+            network = Network.from_backbone(self.backbone, spec.readout, dtype)
+        else:
+            network = Network.from_backbone(self.backbone, "last_token", dtype)
+            spec, weights = released.extract_head(
+                network.backbone.shared.weight, str(self.folder), check_head=self.check_head
+            )
+        apply_weights(network, weights, spec.lora_scale)
+        return spec, network.eval()
