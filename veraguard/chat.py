@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 Json = dict[str, Any]
 
+# Room for what a drop can add before a kept statement: a bullet, or reopened emphasis.
+_ADDED_MARKUP = 16
+
 
 def guard_completion(
     guard: Guard, completion: Json, context: str | None = None
@@ -287,16 +290,17 @@ def move_annotations(annotations: list[Json], report: Report, origin: int = 0) -
 
 def _mover(report: Report) -> Callable[[int], int]:
     """Maps an index in `report.source` to one in `report.text`, keeping their order."""
-    starts, targets, ends, cursor = [0], [0], [0], 0
+    starts, targets, ends, read_to = [0], [0], [0], 0
     for statement in report.statements:
-        found = (
-            -1 if statement.verdict == "implausible" else report.text.find(statement.text, cursor)
-        )
-        if found >= 0:
-            cursor = found + len(statement.text)
+        if statement.verdict == "implausible":
+            continue
+        # A label can go with the text under it, and must not then be found further on.
+        limit = ends[-1] + statement.end - read_to + _ADDED_MARKUP
+        if (found := report.text.find(statement.text, ends[-1], limit)) >= 0:
             starts.append(statement.start)
             targets.append(found)
-            ends.append(cursor)
+            ends.append(found + len(statement.text))
+            read_to = statement.end
 
     def move(index: int) -> int:
         if not 0 < index < len(report.source):

@@ -1,0 +1,112 @@
+"""Asks a chain again when its answer is flagged."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
+from langchain_core.prompt_values import PromptValue, StringPromptValue
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+
+from veraguard.arguments import Contexts
+from veraguard.decorator.attempts import abest_of, best_of, flagged_in
+from veraguard.decorator.settings import (
+    GuardKeywords,
+    OnReport,
+    check_on_report,
+    check_retries,
+    resolve_guard,
+)
+from veraguard.decorator.values import Checked, context_from
+from veraguard.errors import InputError
+from veraguard.guard import Guard
+from veraguard.integrations.langchain.flags import aconclude, conclude, feedback_on
+
+_USUAL_KEYS = ("question", "input", "query", "messages")
+_NAME = "ask_again"
+
+
+def ask_again(
+    chain: Runnable[Any, Any],
+    guard: Guard | None = None,
+    *,
+    retries: int = 2,
+    question_key: str | None = None,
+    on_report: OnReport | None = None,
+    **keywords: Unpack[GuardKeywords],
+) -> Runnable[Any, Any]:
+    """Wrap a chain or a model, so that it is asked again with the flagged sentences as feedback.
+
+    The user's question is the context. When the tries run out, the guard's action applies to the
+    attempt with the fewest flags.
+
+    Args:
+        chain: Takes a string, messages or a dict, and returns a string or a message.
+        guard: Or give `Guard`'s keywords instead.
+        retries: How often to ask again.
+        question_key: Where a dict input has the question, if that is not evident.
+        on_report: Called with the `Report` on the chosen answer.
+    """
+    if not isinstance(chain, Runnable):
+        raise InputError(f"chain must be a LangChain Runnable, not {type(chain).__name__}")
+    resolved = resolve_guard(guard, keywords)
+    check_retries(retries)
+    check_on_report(on_report)
+
+    def run(input: Any, config: RunnableConfig) -> Any:
+        question = _Question(input, question_key)
+
+        def generate(previous: Checked | None) -> Any:
+            return chain.invoke(question.after(previous), config)
+
+        best = best_of(generate, resolved, question.context, retries)
+        return conclude(best, on_report, _NAME, config)
+
+    async def arun(input: Any, config: RunnableConfig) -> Any:
+        question = _Question(input, question_key)
+
+        async def generate(previous: Checked | None) -> Any:
+            return await chain.ainvoke(question.after(previous), config)
+
+        best = await abest_of(generate, resolved, question.context, retries)
+        return await aconclude(best, on_report, _NAME, config)
+
+    # A lambda runs each input of a batch on its own, which `with_retry` does not.
+    return RunnableLambda(run, afunc=arun, name=_NAME)
+
+
+class _Question:
+    """The part of a chain's input that the user wrote."""
+
+    def __init__(self, input: Any, key: str | None) -> None:
+        self._input = input
+        self._key = _key_in(input, key) if isinstance(input, Mapping) else None
+        asked = input if self._key is None else input[self._key]
+        if isinstance(asked, StringPromptValue):
+            asked = asked.text
+        if not isinstance(asked, str | list | tuple | PromptValue):
+            raise InputError(f"the question must be text or messages, not {type(asked).__name__}")
+        self._asked = asked if isinstance(asked, str) else convert_to_messages(asked)
+        self.context: Contexts = context_from(self._asked)
+
+    def after(self, previous: Checked | None) -> Any:
+        """The input for the next attempt, in the shape of the original."""
+        if previous is None:
+            return self._input
+        feedback = feedback_on(flagged_in(previous))
+        answer = "\n\n".join(report.source for report in previous.reports)
+        asked = (
+            f"{self._asked}\n\n{feedback}"
+            if isinstance(self._asked, str)
+            else [*self._asked, AIMessage(answer), HumanMessage(feedback)]
+        )
+        return asked if self._key is None else {**self._input, self._key: asked}
+
+
+def _key_in(input: Mapping[str, Any], key: str | None) -> str:
+    candidates = [key] if key is not None else list(input) if len(input) == 1 else _USUAL_KEYS
+    found = [each for each in candidates if each in input]
+    if len(found) != 1:
+        raise InputError(
+            f"set question_key to the key that holds the question: one of {list(input)}"
+        )
+    return found[0]

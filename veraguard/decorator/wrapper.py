@@ -1,0 +1,208 @@
+"""Wraps each kind of function in one of the same kind."""
+
+import functools
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing
+from typing import Any, TypeVar, Unpack, overload
+
+from veraguard.arguments import Contexts, as_context
+from veraguard.decorator.attempts import abest_of, best_of, flagged_in
+from veraguard.decorator.settings import (
+    GuardKeywords,
+    OnReport,
+    announce,
+    check_on_report,
+    check_retries,
+    resolve_guard,
+)
+from veraguard.decorator.streams import aguard_stream, guard_stream
+from veraguard.decorator.values import Checked, context_from, is_from
+from veraguard.errors import ImplausibleError, InputError
+from veraguard.guard import Guard
+from veraguard.report import Report
+from veraguard.streams import aclose_source, close_source
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_Args = tuple[Any, ...]
+_Kwargs = dict[str, Any]
+
+_NO_STREAM_RETRIES = (
+    "retries cannot be used with a stream, since text that was sent cannot be taken back; "
+    "return the whole answer, or leave retries out"
+)
+
+
+@overload
+def guarded(
+    guard: Guard | None = None,
+    *,
+    context: str | None = None,
+    on_report: OnReport | None = None,
+    retries: int = 0,
+    feedback: str | None = None,
+    **keywords: Unpack[GuardKeywords],
+) -> Callable[[Function], Function]: ...
+@overload
+def guarded(guard: Function, /) -> Function: ...
+def guarded(
+    guard: Any = None,
+    *,
+    context: str | None = None,
+    on_report: OnReport | None = None,
+    retries: int = 0,
+    feedback: str | None = None,
+    **keywords: Unpack[GuardKeywords],
+) -> Any:
+    """Guard the text that a function returns or yields, keeping its type.
+
+    Use it bare, with a `Guard`, or with `Guard`'s keywords.
+
+    Args:
+        context: The name of the argument that holds the user's question, or the conversation.
+        on_report: Called with the `Report` on each answer. Without it, "flag" logs a warning.
+        retries: How often to call the function again while something is flagged. After that,
+            the action applies to the attempt with the fewest flags.
+        feedback: The name of the argument that gets, on a retry, the sentences flagged last time.
+    """
+    function = guard if callable(guard) or isinstance(guard, classmethod) else None
+    resolved = resolve_guard(None if function is not None else guard, keywords)
+    check_on_report(on_report)
+    check_retries(retries)
+    if feedback is not None and not retries:
+        raise InputError("feedback is passed on a retry, so it needs retries of 1 or more")
+
+    def decorate(target: Any) -> Any:
+        if isinstance(target, staticmethod | classmethod):
+            return type(target)(decorate(target.__func__))
+        return _wrap(_Guarded(target, resolved, context, on_report, retries, feedback))
+
+    return decorate if function is None else decorate(function)
+
+
+class _Guarded:
+    """A function with its options. It holds no state of any call."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        guard: Guard,
+        context: str | None,
+        on_report: OnReport | None,
+        retries: int,
+        feedback: str | None,
+    ) -> None:
+        self.function, self.retries = function, retries
+        self._guard, self._on_report = guard, on_report
+        self._context, self._feedback = context, feedback
+        self._name = f"{getattr(function, '__qualname__', type(function).__name__)}()"
+        if context is not None or feedback is not None:
+            self._signature = inspect.signature(function)
+            self._check_argument("context", context)
+            self._check_argument("feedback", feedback)
+
+    def call(self, args: _Args, kwargs: _Kwargs) -> Any:
+        context = self._context_of(args, kwargs)
+        first = self._generate(args, kwargs, None)
+        # Clients wrap their async methods in plain functions.
+        if inspect.isawaitable(first):
+            return self._acall(first, args, kwargs, context)
+        if isinstance(first, Iterator | AsyncIterator):
+            if self.retries and isinstance(first, Iterator):
+                close_source(first)
+            return self._stream(first, context)
+
+        def generate(previous: Checked | None) -> Any:
+            return first if previous is None else self._generate(args, kwargs, previous)
+
+        return self._conclude(best_of(generate, self._guard, context, self.retries))
+
+    async def _acall(
+        self, started: Awaitable[Any], args: _Args, kwargs: _Kwargs, context: Contexts
+    ) -> Any:
+        first = await started
+        if isinstance(first, Iterator | AsyncIterator):
+            if self.retries:
+                await aclose_source(first)
+            return self._stream(first, context)
+
+        async def generate(previous: Checked | None) -> Any:
+            return first if previous is None else await self._generate(args, kwargs, previous)
+
+        return self._conclude(await abest_of(generate, self._guard, context, self.retries))
+
+    def _generate(self, args: _Args, kwargs: _Kwargs, previous: Checked | None) -> Any:
+        if self._feedback is None:
+            return self.function(*args, **kwargs)
+        name, parameter = self._feedback, self._signature.parameters.get(self._feedback)
+        bound = self._signature.bind_partial(*args, **kwargs)
+        sentences = [each.text for each in flagged_in(previous)] if previous else []
+        if parameter is None:
+            return self.function(*args, **({**kwargs, name: sentences} if previous else kwargs))
+        if previous or (name not in bound.arguments and parameter.default is parameter.empty):
+            bound.arguments[name] = sentences
+        return self.function(*bound.args, **bound.kwargs)
+
+    def _stream(self, source: Any, context: Contexts) -> Any:
+        if self.retries:
+            raise InputError(_NO_STREAM_RETRIES)
+        pump = aguard_stream if isinstance(source, AsyncIterator) else guard_stream
+        items = pump(source, self._guard, as_context(context), self._announce)
+        if is_from(source, "openai"):
+            from veraguard.decorator.openai_objects import like_source
+
+            return like_source(source, items)
+        return items
+
+    def _conclude(self, checked: Checked) -> Any:
+        self._announce(checked.reports)
+        for report in checked.reports:
+            if report.action == "raise" and not report.ok:
+                raise ImplausibleError(report)
+        return checked.value
+
+    def _announce(self, reports: list[Report]) -> None:
+        announce(reports, self._on_report, self._name)
+
+    def _context_of(self, args: _Args, kwargs: _Kwargs) -> Contexts:
+        if self._context is None:
+            return None
+        if self._context not in self._signature.parameters:
+            return context_from(kwargs.get(self._context))
+        bound = self._signature.bind_partial(*args, **kwargs)
+        bound.apply_defaults()
+        return context_from(bound.arguments.get(self._context))
+
+    def _check_argument(self, option: str, name: str | None) -> None:
+        parameters = self._signature.parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        if name is None or name in parameters or (takes_any and str(name).isidentifier()):
+            return
+        raise InputError(
+            f"{option} must name an argument of {self._name} "
+            f"({', '.join(parameters) or 'it has none'}), not {name!r}"
+        )
+
+
+def _wrap(target: _Guarded) -> Any:
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return target.call(args, kwargs)
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await target.call(args, kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        return (yield from target.call(args, kwargs))
+
+    async def async_generator(*args: Any, **kwargs: Any) -> Any:
+        async with aclosing(target.call(args, kwargs)) as items:
+            async for item in items:
+                yield item
+
+    function = target.function
+    wrapper: Callable[..., Any] = coroutine if inspect.iscoroutinefunction(function) else plain
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if target.retries:
+            raise InputError(_NO_STREAM_RETRIES)
+        wrapper = generator if inspect.isgeneratorfunction(function) else async_generator
+    return functools.wraps(function)(wrapper)
