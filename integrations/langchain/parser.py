@@ -65,13 +65,13 @@ class GuardParser(BaseTransformOutputParser[Any]):
         if output not in ("text", "report"):
             raise InputError(f"output must be 'text' or 'report', not {output!r}")
         check_on_report(on_report)
-        super().__init__(
-            guard=resolve_guard(guard, keywords),
-            output=output,
-            context=as_context(context),
-            on_report=on_report,
-            name=name,
-        )
+        fields: dict[str, Any] = {
+            "guard": resolve_guard(guard, keywords),
+            "output": output,
+            "context": as_context(context),
+            "on_report": on_report,
+        }
+        super().__init__(name=name, **fields)
 
     @property
     def OutputType(self) -> Any:

@@ -129,9 +129,9 @@ def test_context_from_the_parser_or_the_call(way):
 
 
 @pytest.mark.parametrize("options", [{"treshold": 0.3}, {"output": "json"}, {"action": "remove"}])
-def test_misspelt_arguments_are_errors(options):
+def test_misspelt_arguments_are_errors(cheese, options):
     with pytest.raises(InputError, match=next(iter(options))):
-        GuardParser(**options)
+        GuardParser(verifier=cheese, **options)
 
 
 def test_other_input_is_refused(cheese):

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from veraguard.chat import is_text, text_of
+from veraguard.chat import text_of
 from veraguard.report import Report
 
 _FINISHED = re.compile(r"""[.!?。]["'”’)*_]*\Z""")
@@ -31,7 +31,7 @@ class Seams:
             self._in_new_block |= index != self._index or (position > 0 and index is None)
             self._index = index
             text = text_of([block])
-            is_other = not is_text(block) and block.get("type") != "text"
+            is_other = isinstance(block, dict) and block.get("type") != "text"
             starts_sentence = self._in_new_block and text[:1].isupper()
             ends = (is_other or starts_sentence) and bool(_FINISHED.search(self._tail))
             self._tail = (("" if ends else self._tail) + text)[-_TAIL:]

@@ -143,7 +143,7 @@ class MessageRelay(TextRelay):
         yield with_report(message, join_reports([s.report for s in self._sessions[first:]]))
 
     def _plan_chunk(self, chunk: Any) -> Iterator[Any]:
-        others = []
+        others: list[Any] = []
         for block, ends in self._seams.walk(chunk.content):
             if ends:
                 yield from self._plan_end()
