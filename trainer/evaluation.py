@@ -37,7 +37,7 @@ class Estimate(BaseModel):
     high: float
 
     def __str__(self) -> str:
-        return f"{100 * self.value:.1f} ({100 * self.low:.0f}-{100 * self.high:.0f})"
+        return f"{100 * self.value:.1f} ({100 * self.low:.1f}-{100 * self.high:.1f})"
 
 
 class Result(BaseModel):

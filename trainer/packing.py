@@ -14,7 +14,8 @@ import torch
 from torch import Tensor, nn
 
 from veraguard.errors import ModelError
-from veraguard.model.network import Network, pad
+from veraguard.model.batching import pad
+from veraguard.model.network import Network
 
 # Wide enough to fill evenly, and narrow enough for attention to stay cheap.
 ROW_TOKENS = 80

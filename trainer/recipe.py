@@ -115,7 +115,7 @@ class Source(_Sampling):
 
 
 class Stage(_Sampling):
-    name: str = Field(pattern=r"^[\w-]+$")
+    name: str = Field(min_length=1)
     sources: list[Source] = Field(min_length=1)
     steps: Natural | None = None
     epochs: Positive | None = None

@@ -17,7 +17,8 @@ from veraguard.errors import InputError
 from veraguard.model import hub
 from veraguard.model.checkpoint import Spec, write_checkpoint
 from veraguard.model.encoding import Encoder
-from veraguard.model.network import Network, apply_weights
+from veraguard.model.network import Network
+from veraguard.model.weights import apply_weights
 from veraguard.trainer.checkpoints import portable_checkpoint
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.packing import check_packing

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from veraguard.errors import ModelError
-from veraguard.model.network import Network, pad
+from veraguard.model.batching import pad
+from veraguard.model.network import Network
 from veraguard.trainer.packing import PackedNetwork, check_packing, pack
 
 
