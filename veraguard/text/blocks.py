@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from veraguard.text.classify import has_finite_verb
+from veraguard.text.json_block import starts_json
 from veraguard.text.lines import THEMATIC_BREAK, Line, read_line, read_rule
 from veraguard.text.segment import QUOTE, Layout
 from veraguard.text.source import LINE_END, NOT_SPACE, Reading, Source
@@ -34,7 +35,7 @@ _PROSE = re.compile(r"[\"“*]*[A-Z][\w'’-]*[,*]* +[\"“*$]*\w")
 
 
 class Block(NamedTuple):
-    kind: str  # a segment's reason, or "fence", "indented", "label" or "bold"
+    kind: str  # a segment's reason, or "fence", "indented", "json", "label" or "bold"
     end: int  # of its first line, or of the whole block where that is known
     closer: str = ""
 
@@ -56,6 +57,8 @@ def recognise(source: Source, line: Line, in_paragraph: bool = False) -> Reading
         block = yield from _display_math(source, start, first)
     elif first == "<":
         block = yield from _html(source, start)
+    elif first in "{[" and (yield from starts_json(source, start)):
+        block = Block("json", start)
     elif first == "[":
         end, stop = yield from source.find(_BRACKET, start, 50)
         if stop == "]" and (yield from _is_link_definition(source, end + 1)):

@@ -1,6 +1,7 @@
 """Turn a text, whole or in chunks, into segments."""
 
 from veraguard.text import blocks
+from veraguard.text.json_block import read_json
 from veraguard.text.lines import Line, read_line
 from veraguard.text.paragraph import Paragraph
 from veraguard.text.segment import Layout, Segment
@@ -69,6 +70,8 @@ def _read_block(source: Source, line: Line) -> Reading[Line]:
         return (yield from blocks.read_table(source, line.start, block.end, layout))
     if block.kind == "fence":
         end = yield from blocks.read_fence(source, line, block)
+    elif block.kind == "json":
+        end = yield from read_json(source, line.start, layout, blocks.PIECE)
     elif block.closer:
         end = yield from blocks.read_enclosed(source, line.start, block.closer, block.kind, layout)
     else:
