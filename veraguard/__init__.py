@@ -1,5 +1,6 @@
 """Catches commonsense errors in what language models write."""
 
+from veraguard.decorator import guarded
 from veraguard.errors import ImplausibleError, InputError, ModelError, VeraguardError
 from veraguard.guard import Guard
 from veraguard.report import Report, Statement
@@ -14,4 +15,5 @@ __all__ = [
     "Statement",
     "VeraguardError",
     "Verifier",
+    "guarded",
 ]

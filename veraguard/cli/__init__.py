@@ -11,6 +11,8 @@ from veraguard.cli.check import check
 from veraguard.cli.options import FAILED
 from veraguard.cli.score import score
 from veraguard.errors import VeraguardError, summarise
+from veraguard.integrations.batch.commands import batch
+from veraguard.integrations.server.commands import serve
 from veraguard.render import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
 from veraguard.trainer.data.commands import data
@@ -62,16 +64,16 @@ def _root(
     """Catch commonsense errors in what language models write."""
 
 
-app.command()(check)
-app.command()(score)
-for _name, _command in {
+for _command in (check, score, batch, serve):
+    app.command()(_command)
+for _name, _step in {
     "data": data,
     "train": train,
     "train-scope": train_scope,
     "calibrate": calibrate,
     "eval": evaluate,
 }.items():
-    app.command(_name, rich_help_panel="Training")(_command)
+    app.command(_name, rich_help_panel="Training")(_step)
 
 
 def main() -> None:

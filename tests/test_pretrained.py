@@ -1,0 +1,53 @@
+"""The default verifier and scope model, for real."""
+
+from pathlib import Path
+
+import pytest
+
+from veraguard import Guard, ModelError, Verifier
+
+pytestmark = pytest.mark.pretrained
+
+
+@pytest.fixture(scope="module")
+def guard():
+    guard = Guard()
+    try:
+        guard.check("Ice is cold.")
+    except ModelError as error:
+        if "could not be downloaded" in str(error) or "hub does not offer" in str(error):
+            pytest.skip(f"this machine cannot download the default model: {error}")
+        raise
+    return guard
+
+
+def test_nonsense_is_flagged_and_the_rest_is_not(guard):
+    text = (
+        "Thanks for asking! Cows eat grass. She parked the bus in her handbag.\n\n"
+        "- Remember to preheat the oven.\n- Fish ride bicycles to work\n"
+    )
+    assert [each.text for each in guard.check(text).flagged] == [
+        "She parked the bus in her handbag.",
+        "Fish ride bicycles to work",
+    ]
+
+
+def test_a_stream_equals_the_whole_text(guard):
+    text = (Path(__file__).parents[1] / "examples" / "answer.md").read_text()
+    stream, whole = guard.stream(iter(text)), guard.check(text)
+    assert "".join(stream) == text
+    assert whole.flagged
+    assert [each.score for each in stream.report.statements] == pytest.approx(
+        [each.score for each in whole.statements], abs=0.005
+    )
+
+
+def test_a_premise_changes_a_verdict_and_an_irrelevant_one_does_not(guard):
+    statement = "The spoon floats in mid-air."
+    contexts = [None, "How do I renew a library card?", "We are aboard a space station in orbit."]
+    scores = guard.verifier.score([statement] * 3, contexts)
+    assert [score >= 0.5 for score in scores] == [False, False, True]
+
+
+def test_choose_picks_the_sensible_sentence(guard):
+    assert Verifier.load().choose(["He drank a brick.", "He drank a coffee."]) == 1
