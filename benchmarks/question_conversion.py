@@ -2,7 +2,7 @@
 
 Case, spacing and punctuation are ignored. "Converted" is the share of questions that get a
 statement. "Same" and the F1 of word pairs count every question, with question plus answer
-standing in where there is no statement. QA2D's own rules use a dependency parser.
+standing in where there is no statement.
 """
 
 import argparse

@@ -29,6 +29,7 @@ def read(tmp_path):
         "id;text\r\n1;Ice is cold, mostly.\r\n2;Café owners sleep.",
         "\ufeffid\ttext\r1\tIce is cold, mostly.\r2\tCafé owners sleep.\r",
         " id | text \n1|Ice is cold, mostly.\n2|Café owners sleep.\n",
+        "```csv\nid;text\n1;Ice is cold, mostly.\n2;Café owners sleep.\n```\n",
         "sep=^\nid^text\n1^Ice is cold, mostly.\n2^Café owners sleep.\n",
         "Our text, May;;\n\nid;text;\n;;\n1;Ice is cold, mostly.;\n \n2;Café owners sleep.;\n",
         'id, text\n1, "Ice is cold, mostly." \n2, Café owners sleep.\n',

@@ -28,7 +28,9 @@ MAX_ROW_CHARS = 10_000_000
 
 # Stands in for the separator of a one-column file, whose commas belong to the text.
 _NO_SEPARATOR = "\x1f"
-_EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t|]*', re.IGNORECASE)
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([^" ])"?[,;\t|]*', re.IGNORECASE)
+# An empty line, or the code fence around a table copied from a chat.
+_FILLER = re.compile(r"\s*+(```\w*\s*)?")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SAVE_AS_UTF8 = "is not UTF-8 text; save the file as UTF-8"
 
@@ -116,7 +118,7 @@ class Table:
             for number, line in self._lines():
                 if _UNDECODED.search(line):
                     yield _bad_row(number, f"the row {_SAVE_AS_UTF8}", line)
-                elif line.strip() and (row := read(number, line)) is not None:
+                elif not _FILLER.fullmatch(line) and (row := read(number, line)) is not None:
                     yield row
 
     def _lines(self) -> Iterator[tuple[int, str]]:
@@ -143,7 +145,7 @@ class Table:
 
     def _read_header(self) -> None:
         separators, first = SEPARATORS, ""
-        filled = ((number, line) for number, line in self._lines() if line.strip())
+        filled = ((number, line) for number, line in self._lines() if not _FILLER.fullmatch(line))
         for number, line in islice(filled, MAX_TITLE_LINES):
             if not first and (self.path.suffix.lower() in JSON_SUFFIXES or _is_object(line)):
                 if line.lstrip().startswith("[") or line.strip() == "{":

@@ -155,19 +155,23 @@ def _text(row: Row, name: str) -> str:
     value = row.get(name)
     if value is not None and not isinstance(value, str):
         raise InputError(f"{name} must be text, not {value!r:.40}")
-    return (value or "").strip()
+    return _spaced(value or "")
 
 
 def _texts(row: Row, name: str) -> tuple[str, ...]:
     value = row[name]
     if not isinstance(value, list) or not all(isinstance(s, str) and s.strip() for s in value):
         raise InputError(f"{name} must be a JSON list of statements, not {value!r:.40}")
-    return tuple(value)
+    return tuple(map(_spaced, value))
+
+
+def _spaced(text: str) -> str:
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _label(value: Any) -> bool:
-    # Spreadsheets write 1 as 1.0 or 1,00.
-    word = re.sub(r"(?<=\d)[.,]0+$", "", str(value).strip().casefold())
+    # Spreadsheets write 1 as 1.0, 1,00 or 1E+00.
+    word = re.sub(r"(?<=^\d)([.,]0+)?(e\+0+)?$", "", str(value).strip().casefold())
     if word not in _LABELS:
         raise InputError(f"the label {value!r:.40} is none of true/false, yes/no and 1/0")
     return _LABELS[word]

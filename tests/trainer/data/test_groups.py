@@ -50,6 +50,12 @@ def test_json_lines_with_labels(read):
     assert read("mine.jsonl", lines) == [Group(("A.",), ("B.",), "mine")]
 
 
+def test_no_break_spaces_and_spreadsheet_numbers(read):
+    assert read("a.csv", "statement,label\nIce\xa0melts.,1.00E+00") == [
+        Group(("Ice melts.",), (), "a")
+    ]
+
+
 def test_pairs_may_lack_either_side(read):
     assert read("pairs.tsv", "topic\ttrue\tfalse\nx\tA.\tB.\nx\t\tC.\nx\tD.\n") == [
         Group(("A.",), ("B.",), "pairs"),

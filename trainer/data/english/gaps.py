@@ -46,13 +46,15 @@ class Gap:
 def shape_after(before: str) -> Shape:
     """The shape of a "what" that follows these words."""
     words = [w.bare(word) for word in before.split()]
+    if words and words[-1] in ("he's", "she's", "it's", "that's"):
+        return phrases.as_complement
     if words and (words[-1] in w.DETERMINERS or words[-1].endswith("'s")):
         return _without_article
     words = [word for word in words if not w.is_adverb(word)] or [""]
     last = words[-1]
     if last in w.MODALS or (last == "to" and _takes_infinitive(words[:-1])):
         return phrases.as_verb
-    if last in _LINKING:
+    if last in _LINKING or last.endswith(("'re", "'m")):
         return phrases.as_complement
     # Here the answer is, or may be, a verb whose tense we cannot know.
     if last in w.SUBJECT_PRONOUNS - {"it", "you"}:

@@ -10,7 +10,7 @@ from veraguard.trainer.data.english.questions import find_gap
 from veraguard.trainer.data.english.surface import lower_first
 
 _HOW_TO = re.compile(
-    r"(?:how (?:to|(?:do|can|would|should|could|does) (?:you|i|one|we))|to"
+    r"(?:how (?:to|(?:do|can|would|should|could|does) (?:you|i|one|we))|(?:in order )?to"
     r"|(?:what(?: is|'s) )?(?:the |an? )?(?:\w+ ){0,2}way to) (.+)",
     re.I,
 )
@@ -58,6 +58,9 @@ def _as_instruction(solution: str) -> str | None:
 def _as_ability(solution: str) -> str | None:
     if w.bare(solution.split()[0]) in w.MODALS:
         return solution
+    first, _, rest = solution.partition(" ")
+    if "VBZ" in w.verb_tags(first):
+        solution = f"{w.verb_lemma(first)} {rest}".strip()
     verb = phrases.as_verb(solution)
     return verb and f"can {verb}"
 
