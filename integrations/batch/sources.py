@@ -108,8 +108,10 @@ class TextSource:
                     yield Record(_with_padding(row, own, table.separator))
 
     def _table(self) -> Table:
+        if self.settings.context_column is None:
+            return Table(self.path, self.settings.columns)
         # A JSON object may leave its context out.
-        return Table(self.path, [self.settings.column], self.settings.columns)
+        return Table(self.path, self.settings.columns, [self.settings.column])
 
 
 def _kind(value: object) -> type:
