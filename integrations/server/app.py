@@ -103,7 +103,8 @@ def create_app(
     for kind_of_error in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind_of_error, _answer_error)
     routes = {"/metrics", *(getattr(route, "path", "") for route in router.routes)}
-    app.add_middleware(Gate, api_key=key, limits=limits, metrics=metrics, routes=routes)
+    open_paths = {"/health", "/ready", "/openapi.json", *_FILES}
+    app.add_middleware(Gate, key, limits, metrics, routes, open_paths)
     return app
 
 

@@ -19,22 +19,29 @@ _CLIENT_LEFT = 499
 
 
 class Gate:
-    """ASGI middleware. The pages, /health and /ready hold nothing private, and are open to all."""
+    """ASGI middleware. All but `open_paths` is guarded; `routes` are the labels of the metrics."""
 
     def __init__(
-        self, app: ASGIApp, api_key: str | None, limits: Limits, metrics: Metrics, routes: set[str]
+        self,
+        app: ASGIApp,
+        api_key: str | None,
+        limits: Limits,
+        metrics: Metrics,
+        routes: set[str],
+        open_paths: set[str],
     ) -> None:
         self._app = app
         self._api_key = api_key
         self._limits = limits
         self._metrics = metrics
         self._routes = routes
+        self._open_paths = open_paths
         self._in_flight = 0
         metrics.in_flight.set_function(lambda: self._in_flight)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
-        if scope["type"] != "http" or not path.startswith(("/v1/", "/metrics")):
+        path = scope.get("path", "").removeprefix(scope.get("root_path", "").rstrip("/"))
+        if scope["type"] != "http" or path in self._open_paths:
             await self._app(scope, receive, send)
             return
         chat = path == "/v1/chat/completions"
