@@ -155,6 +155,12 @@ def test_only_a_sentence_that_leans_back_is_judged_with_earlier_ones():
     }
 
 
+def test_a_huge_context_is_cut_to_its_ends_before_each_sentence_copies_it():
+    huge = "First. " + "and " * 100_000 + "last."
+    (context,) = contexts_of(lambda guard: guard.check("It is wet.", context=huge)).values()
+    assert (context[:6], context[-5:], len(context)) == ("First.", "last.", 8192)
+
+
 def test_earlier_sentences_do_not_reach_across_a_heading():
     text = "Anvils are heavy.\n\n## Feathers\n\nThey are light."
     assert contexts_of(lambda guard: guard.check(text))["They are light."] == "Feathers"

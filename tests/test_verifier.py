@@ -76,7 +76,7 @@ def test_a_context_changes_the_score_and_can_differ_by_statement(verifier):
 def test_a_long_context_keeps_its_ends_and_never_cuts_the_statement(tiny_t5):
     encoder = Encoder(tiny_t5, Spec(backbone="t5", readout="yes_no", max_tokens=32))
     alone = encoder.encode("Ice is cold.")
-    ids = encoder.encode("Ice is cold.", "Fire " + "very " * 100_000 + "hot")
+    ids = encoder.encode("Ice is cold.", "Fire " + "very " * 1_000 + "hot")
     assert len(ids) == 32
     assert ids[: len(encoder.tokens("Fire"))] == encoder.tokens("Fire")
     ending = encoder.tokens("hot") + alone

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from veraguard.errors import InputError, NotTextError
 
 MAX_CHARACTERS = 10_000_000
+_CONTEXT_END = 4096
 
 Contexts = str | Iterable[str | None] | None
 
@@ -34,8 +35,11 @@ def as_texts(values: object, name: str) -> list[str]:
 
 
 def as_context(value: object) -> str | None:
-    """A blank context is the same as none."""
-    return None if value is None else as_text(value, "context").strip() or None
+    """A blank context is the same as none. A model reads only the two ends of a long one."""
+    context = "" if value is None else as_text(value, "context").strip()
+    if len(context) > 2 * _CONTEXT_END:
+        return f"{context[:_CONTEXT_END]} {context[1 - _CONTEXT_END :]}"
+    return context or None
 
 
 def as_contexts(context: Contexts, count: int) -> list[str | None]:

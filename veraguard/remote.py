@@ -24,7 +24,6 @@ _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 600
 _PATIENCE_SECONDS = 60.0
 _CLAIMS_A_REQUEST = 256
-_CONTEXT_END = 16_384
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -172,20 +171,13 @@ def clean_key(key: str | None) -> str | None:
     return key or None
 
 
-def shorten_context(context: str | None) -> str | None:
-    """Cut the middle out of a very long context. A model reads only the two ends of one."""
-    if context is None or len(context) <= 2 * _CONTEXT_END:
-        return context
-    return f"{context[:_CONTEXT_END]} {context[-_CONTEXT_END:]}"
-
-
 def _bodies(claims: Sequence[Claim], scope: bool, limit: int) -> Iterator[tuple[int, bytes]]:
     """Request bodies of at most `limit` bytes, each with the number of claims in it."""
     frame = b'{"scope":%s,"claims":[%%s]}' % json.dumps(scope).encode()
     items: list[bytes] = []
     size = len(frame)
     for text, context in claims:
-        fields = {"text": text, "context": shorten_context(context)}
+        fields = {"text": text, "context": context}
         item = json.dumps(fields, ensure_ascii=False).encode()
         if len(frame) + len(item) > limit:
             raise ModelError(

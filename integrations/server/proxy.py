@@ -24,7 +24,6 @@ from veraguard.integrations.server.responses import (
 from veraguard.integrations.server.routes import split_lines
 from veraguard.integrations.server.service import Service
 from veraguard.integrations.server.upstream import Upstream, chunks_of, headers_of, read
-from veraguard.remote import shorten_context
 from veraguard.report import Report
 
 _EVENTS = "text/event-stream"
@@ -79,8 +78,7 @@ def _parse(data: bytes, status: int, name: str) -> Json:
 
 def _read_request(body: bytes) -> tuple[str | None, bool]:
     request = _parse(body, 400, "the body")
-    context = as_context(question_of(request.get("messages")))
-    return shorten_context(context), bool(request.get("stream"))
+    return as_context(question_of(request.get("messages"))), bool(request.get("stream"))
 
 
 def _is_error(body: Json) -> bool:

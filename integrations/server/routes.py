@@ -19,7 +19,7 @@ from veraguard.integrations.server.responses import (
     json_response,
 )
 from veraguard.integrations.server.service import Service
-from veraguard.remote import FORMAT_VERSION, Assessments, ServerInfo, shorten_context
+from veraguard.remote import FORMAT_VERSION, Assessments, ServerInfo
 from veraguard.report import Report
 from veraguard.session import Session
 from veraguard.text import Assembler, Splitter
@@ -88,7 +88,7 @@ def _pieces(text: str) -> Iterator[str]:
 
 def _check(service: Service, body: schemas.CheckRequest) -> Response:
     guard = service.guard(body.action, body.threshold, body.scope)
-    session = Session(guard, shorten_context(as_context(body.context)))
+    session = Session(guard, body.context)
     read = 0
     for piece in _pieces(body.text) if body.text else [""]:
         read += len(piece)
@@ -159,7 +159,7 @@ async def _events(
 
     try:
         guard = service.guard(start.action, start.threshold, start.scope)
-        session = Session(guard, shorten_context(as_context(start.context)))
+        session = Session(guard, start.context)
         async for text in texts():
             async for event in service.iterate(release(text)):
                 yield event

@@ -60,9 +60,8 @@ class Encoder:
 
     def encode(self, statement: str, context: str | None = None) -> list[int] | None:
         """The model's input, or None if the statement is too long. Only a context is ever cut."""
-        limit = self._max_tokens * _MAX_CHARACTERS_A_TOKEN
         statement = " ".join(statement.split())
-        if len(statement) > limit:
+        if len(statement) > self._max_tokens * _MAX_CHARACTERS_A_TOKEN:
             return None
         ids = self.tokens(statement) + self._end
         room = self._max_tokens - len(self._start) - len(ids)
@@ -70,8 +69,6 @@ class Encoder:
             return None
         room -= len(self._context_prefix) + len(self._context_suffix)
         if context and room > 0:
-            if len(context) > 2 * limit:
-                context = f"{context[:limit]} {context[-limit:]}"
             premise = _keep_ends(self.tokens(context), room)
             ids = self._context_prefix + premise + self._context_suffix + ids
         return self._start + ids
