@@ -7,12 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
-from veraguard.trainer.data.build import Build
-from veraguard.trainer.data.groups import read_groups
-
 from benchmarks.data import data_root, find_set
 from veraguard.errors import InputError, summarise
 from veraguard.text import split
+from veraguard.trainer.data.build import Build
+from veraguard.trainer.data.groups import read_groups
 
 Prompts = Literal["even", "odd"]
 

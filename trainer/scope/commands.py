@@ -17,12 +17,12 @@ def train_scope(
 ) -> None:
     """Train the model that decides which sentences common sense can judge."""
     import torch
+
+    from veraguard.model.scope import Scope
     from veraguard.trainer.scope.evaluation import count_in_scope
     from veraguard.trainer.scope.examples import read_corpus
     from veraguard.trainer.scope.recipe import PACKAGED_RECIPE, read_recipe
     from veraguard.trainer.scope.training import train
-
-    from veraguard.model.scope import Scope
 
     settings = read_recipe(recipe or PACKAGED_RECIPE)
     corpus = read_corpus(settings, groups)

@@ -4,9 +4,8 @@ import random
 import re
 from collections.abc import Sequence
 
-from veraguard.trainer.scope.examples import Example
-
 from veraguard.model.scope import CLAIM
+from veraguard.trainer.scope.examples import Example
 
 # A claim that is joined to one of these is still asserted. Inside a myth or a story it is not.
 _ASSERTED = {CLAIM, "specialist", "advice", "opinion"}
@@ -73,6 +72,6 @@ def _dressed(example: Example, others: Sequence[Example], rng: random.Random) ->
         text = in_list_item(text, rng)
     elif roll < 0.30:
         text = in_frame(text, rng)
-    elif roll < 0.36 and others:
+    elif roll < 0.38 and others:
         text = beside(text, rng.choice(others).text, rng)
     return example._replace(text=text)

@@ -4,10 +4,9 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 
+from veraguard.model.scope import CLAIM, Scope
 from veraguard.trainer.scope.disguise import beside, in_frame, in_list_item
 from veraguard.trainer.scope.examples import Example
-
-from veraguard.model.scope import CLAIM, Scope
 
 _LONG_WORDS = 16
 _DISGUISED = 200

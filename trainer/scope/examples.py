@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from veraguard.trainer.data.groups import Group, read_groups
-from veraguard.trainer.scope.recipe import Recipe
-
 from veraguard.errors import InputError, summarise
 from veraguard.model.scope import CLAIM
+from veraguard.trainer.data.groups import Group, read_groups
+from veraguard.trainer.scope.recipe import Recipe
 
 _HEADER = re.compile(r"#\s+(\w+)|#(\w+)")
 _HELD_OUT_GROUPS = 300
@@ -27,12 +26,14 @@ class Example(NamedTuple):
 @dataclass
 class Corpus:
     written: list[Example] = field(default_factory=list)
-    public: list[tuple[list[Example], int]] = field(default_factory=list)
+    sampled: list[tuple[list[Example], int]] = field(default_factory=list)
     held_out: list[Example] = field(default_factory=list)
 
     def draw(self, rng: random.Random) -> list[Example]:
-        """One epoch: everything written, and a sample of each public set."""
-        samples = (rng.sample(examples, min(size, len(examples))) for examples, size in self.public)
+        """One epoch: every labelled sentence, and a fresh sample of each set of statements."""
+        samples = (
+            rng.sample(examples, min(size, len(examples))) for examples, size in self.sampled
+        )
         return self.written + [example for sample in samples for example in sample]
 
 
@@ -47,18 +48,19 @@ def read_corpus(recipe: Recipe, groups: Path | None) -> Corpus:
     for file in recipe.claims:
         rows = read_groups(file)
         cut = len(rows) - round(len(rows) * recipe.holdout)
-        corpus.written += _examples(rows[:cut], CLAIM, file.stem)
+        # A row's statements differ by a word or two, so an epoch needs only one for each row.
+        corpus.sampled.append((_examples(rows[:cut], CLAIM, file.stem), cut))
         corpus.held_out += _examples(rows[cut:], CLAIM, file.stem)
     for each in recipe.sets:
         if groups is None:
             raise InputError(f"the recipe trains on {each.name}: name the built sets with --groups")
         rows = read_groups(groups / each.name / "train.jsonl")
-        corpus.public.append((_examples(rows, each.label, each.name), each.per_epoch))
+        corpus.sampled.append((_examples(rows, each.label, each.name), each.per_epoch))
         if (holdout := groups / each.name / "holdout.jsonl").exists():
             rows = read_groups(holdout)[:_HELD_OUT_GROUPS]
             corpus.held_out += _examples(rows, each.label, each.name)
 
-    trained = corpus.written + [example for examples, _ in corpus.public for example in examples]
+    trained = corpus.written + [example for examples, _ in corpus.sampled for example in examples]
     if unused := set(recipe.labels) - {example.label for example in trained}:
         raise InputError(f"no training sentence has the label {', '.join(sorted(unused))}")
     seen = {_words(example.text) for example in trained}

@@ -3,22 +3,22 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from pydantic import ValidationError
 from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn import functional
-from veraguard.trainer.scope.disguise import disguise
-from veraguard.trainer.scope.examples import Corpus, Example
-from veraguard.trainer.scope.recipe import Recipe
 
 from veraguard.errors import InputError, summarise
 from veraguard.model import hub
-from veraguard.model.batching import by_length
+from veraguard.model.batching import by_length, pad
 from veraguard.model.checkpoint import WEIGHTS_FILE
-from veraguard.model.network import pad
 from veraguard.model.scope import SPEC_FILE, Classifier, ScopeSpec, SentenceEncoder
+from veraguard.trainer.scope.disguise import disguise
+from veraguard.trainer.scope.examples import Corpus, Example
+from veraguard.trainer.scope.recipe import Recipe
 
 _WARM_UP = 0.06
 _LABEL_SMOOTHING = 0.02
@@ -40,7 +40,7 @@ class _Adapted(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         change = functional.linear(states, self.lora_A).flatten(0, 1)
         output: Tensor = self.frozen(states.flatten(0, 1)).addmm_(change, self.lora_B.T)
-        return output.unflatten(0, states.shape[:2])
+        return output.view(*states.shape[:2], -1)
 
 
 def train(recipe: Recipe, corpus: Corpus, folder: Path, log: Callable[[str], None]) -> None:
@@ -107,8 +107,12 @@ def _fit(
 ) -> None:
     adapters = [each for each in classifier.backbone.parameters() if each.requires_grad]
     head = list(classifier.head.parameters())
+    groups: list[dict[str, Any]] = [
+        {"params": adapters},
+        {"params": head, "lr": recipe.head_learning_rate},
+    ]
     optimizer = torch.optim.AdamW(
-        [{"params": adapters}, {"params": head, "lr": recipe.head_learning_rate}],
+        groups,
         lr=recipe.learning_rate,
         betas=(0.9, 0.98),
         fused=True,

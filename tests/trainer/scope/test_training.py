@@ -6,16 +6,17 @@ import torch
 import typer
 from transformers import BertConfig, BertModel, BertTokenizer
 from typer.testing import CliRunner
+
+from veraguard.errors import InputError
+from veraguard.model.batching import pad
+from veraguard.model.scope import PACKAGED, Classifier, Scope, ScopeSpec
+from veraguard.model.weights import apply_weights
 from veraguard.trainer.data.groups import Group, write_groups
 from veraguard.trainer.scope.commands import train_scope
 from veraguard.trainer.scope.disguise import disguise
 from veraguard.trainer.scope.examples import Example, read_corpus, read_sections
 from veraguard.trainer.scope.recipe import PACKAGED_RECIPE, read_recipe
 from veraguard.trainer.scope.training import adapted_classifier, trained_weights
-
-from veraguard.errors import InputError
-from veraguard.model.network import apply_weights, pad
-from veraguard.model.scope import PACKAGED, Classifier, Scope, ScopeSpec
 
 THINGS = ["ice", "soup", "rocks", "milk", "sand", "tea"]
 PAIRS = list(itertools.permutations(THINGS, 2))
