@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.inputs import read_rows
+from veraguard.errors import InputError
 from veraguard.trainer.data.english import words
 from veraguard.trainer.data.english.questions import affirm
 from veraguard.trainer.data.english.surface import normalise, split_last_sentence, tidy
-
-from benchmarks.inputs import read_rows
-from veraguard.errors import InputError
 
 _COLUMNS = [
     "Common Assumption",

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from veraguard import Report
-from veraguard.decorator import guarded
+from veraguard import Report, guarded
 
 DRAFT = "Ice melts in the sun. Fish ride bicycles to school. Rain makes the ground wet."
 

@@ -8,13 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from veraguard import Report, Verifier
-from veraguard.cli import app
+from veraguard.cli.app import app
 from veraguard.testing import FakeVerifier
 
 TEXT = "Snow is white ☃.\r\n\r\n- Stones are cheese\r\n- Soup is wet\r\n"
 WITH_A_FAKE = """
 from veraguard import Verifier
-from veraguard.cli import main
+from veraguard.cli.app import main
 from veraguard.testing import FakeVerifier
 Verifier.load = lambda *_, **__: FakeVerifier(lambda text: 0.02 if "cheese" in text else 0.98)
 main()

@@ -34,7 +34,7 @@ def run(tmp_path):
 def test_importing_help_and_splitting_need_neither_a_network_nor_torch(run):
     result = run("""
 from veraguard import Guard
-from veraguard.cli import app
+from veraguard.cli.app import app
 from veraguard.testing import FakeVerifier
 Guard()
 app(["--help"], standalone_mode=False)

@@ -1,4 +1,4 @@
-from veraguard.cli import main
+from veraguard.cli.app import main
 
 if __name__ == "__main__":
     main()

@@ -5,7 +5,7 @@ import json
 
 from typer.testing import CliRunner
 
-from veraguard.cli import app
+from veraguard.cli.app import app
 
 
 def run(*arguments):
