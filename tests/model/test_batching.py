@@ -1,3 +1,4 @@
+import gc
 import random
 import threading
 import time
@@ -74,6 +75,20 @@ def test_callers_who_wait_share_a_batch():
         others = list(pool.map(batcher, [[[number]] for number in range(1, 8)]))
     assert [first.result(), *others] == [[number] for number in range(8)]
     assert sizes == [1, 7]
+
+
+def test_many_threads_use_the_model_from_one_which_ends_with_the_model():
+    def run(batch):
+        return [1 / ids[0] and threading.current_thread() for ids in batch]
+
+    batcher = Batcher(run, 1)
+    with ThreadPoolExecutor(8) as pool:
+        (thread,) = {each for (each,) in pool.map(batcher, [[[1]]] * 50)}
+        assert isinstance(pool.submit(batcher, [[0]]).exception(), ZeroDivisionError)
+    del batcher
+    gc.collect()
+    thread.join(30)
+    assert not thread.is_alive()
 
 
 @pytest.mark.parametrize(

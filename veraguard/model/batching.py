@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 import torch
 
 from veraguard.errors import ModelError
+from veraguard.model.worker import Worker
 
 Result = TypeVar("Result")
 Tokens = Sequence[int]
@@ -47,6 +48,7 @@ class Batcher(Generic[Result]):
         self._token_budget = token_budget
         self._waiting: list[_Job[Result]] = []
         self._running = threading.Lock()
+        self._worker = Worker()
 
     def __call__(self, sequences: Sequence[Tokens]) -> list[Result]:
         results: dict[int, Result] = {}
@@ -61,7 +63,7 @@ class Batcher(Generic[Result]):
             while job.results is None:
                 with self._running:
                     if job.results is None:
-                        self._run_oldest_jobs()
+                        self._worker.run(self._run_oldest_jobs)
             return job.results
         finally:
             self._waiting.remove(job)

@@ -98,11 +98,13 @@ def read_checkpoint(folder: Path) -> tuple[Spec, dict[str, Tensor]]:
 
 def write_checkpoint(folder: Path, spec: Spec, weights: Mapping[str, Tensor]) -> None:
     """Write both files, each whole or not at all."""
-    from safetensors.torch import save_file
+    from safetensors.torch import save
 
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / ".draft"
-    save_file({name: value.detach().cpu().contiguous() for name, value in weights.items()}, draft)
+    draft.write_bytes(
+        save({name: each.detach().cpu().contiguous() for name, each in weights.items()})
+    )
     draft.replace(folder / WEIGHTS_FILE)
     draft.write_text(spec.model_dump_json(indent=2) + "\n", encoding="utf-8")
     draft.replace(folder / SPEC_FILE)
