@@ -1,28 +1,33 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --no-compile
 
 .PHONY: demo test lint types
 
-demo: .venv/installed
+demo: .venv/base
 	$(BIN)/python examples/demo.py
 
-test: .venv/installed
+test: .venv/dev
 	$(BIN)/python -m pytest
 
-lint: .venv/installed
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
 # mypy cannot follow the folder mapping in pyproject.toml, so it reads a copy laid out as installed.
-types:
+types: .venv/dev
 	rm -rf build/types && mkdir -p build/types
 	cp -pR veraguard build/types/
 	cp -pR trainer integrations build/types/veraguard/
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache -p veraguard
 
-.venv/installed: pyproject.toml
+.venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev: .venv/base
+	$(INSTALL) --editable '.[dev]'
 	touch $@

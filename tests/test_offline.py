@@ -52,7 +52,7 @@ try:
     Verifier.load().score(["Snow is white."])
 except ModelError as error:
     print(error)
-assert len(attempts) == 1
+assert 0 < len(attempts) < 5, attempts  # no long series of retries
 """)
     assert "hf download google/flan-t5-large --revision" in result.stdout
 

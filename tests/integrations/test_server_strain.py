@@ -155,7 +155,8 @@ def test_work_stops_when_its_client_leaves(route):
 
 COMMAND = """
 import sys
-from veraguard import Verifier, cli
+from veraguard import Verifier
+from veraguard.cli.app import main
 from veraguard.testing import FakeVerifier
 
 def score(statement):
@@ -167,7 +168,7 @@ def score(statement):
     return 0.02 if "cheese" in statement else 0.98
 
 Verifier.load = lambda *_, **__: FakeVerifier(score)
-cli.main()
+main()
 """
 
 

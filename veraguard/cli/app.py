@@ -64,16 +64,15 @@ def _root(
     """Catch commonsense errors in what language models write."""
 
 
-for _command in (check, score, batch, serve):
-    app.command()(_command)
-for _name, _step in {
-    "data": data,
-    "train": train,
-    "train-scope": train_scope,
-    "calibrate": calibrate,
-    "eval": evaluate,
-}.items():
-    app.command(_name, rich_help_panel="Training")(_step)
+app.command()(check)
+app.command()(score)
+app.command()(batch)
+app.command()(serve)
+app.command(rich_help_panel="Training")(data)
+app.command(rich_help_panel="Training")(train)
+app.command(rich_help_panel="Training")(train_scope)
+app.command(rich_help_panel="Training")(calibrate)
+app.command("eval", rich_help_panel="Training")(evaluate)
 
 
 def main() -> None:
