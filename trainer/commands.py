@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from veraguard.cli.options import DeviceOption, PrecisionOption
 from veraguard.errors import InputError, require
 from veraguard.model.request import Precision
 
@@ -24,8 +25,6 @@ Files = Annotated[list[Path] | None, typer.Argument(help="Files of labelled stat
 Model = Annotated[str, typer.Option(help="A built-in name, a hub name or a checkpoint folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", help="Only this built set; repeatable.")]
 Limit = Annotated[int, typer.Option(min=1, help="Sample each set down to this many groups.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
-PrecisionOption = Annotated[Precision, typer.Option(help="The arithmetic that the model runs in.")]
 
 
 def train(
@@ -80,7 +79,7 @@ def calibrate(
     balance: Annotated[
         bool, typer.Option("--balance", help="Count a group's false statements as one.")
     ] = False,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
     """Fit a verifier's temperature on held-out rows or your own labelled file."""
@@ -114,7 +113,7 @@ def evaluate(
     diagram: Annotated[
         Path | None, typer.Option(help="Draw a reliability diagram in this PNG, SVG or PDF file.")
     ] = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     precision: PrecisionOption = "auto",
 ) -> None:
     """Measure a verifier on the dev sets of a built folder, or on your own labelled files."""
