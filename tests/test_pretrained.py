@@ -43,10 +43,9 @@ def test_a_stream_equals_the_whole_text(guard):
 
 
 def test_a_premise_changes_a_verdict_and_an_irrelevant_one_does_not(guard):
-    statement = "The spoon floats in mid-air."
-    contexts = [None, "How do I renew a library card?", "We are aboard a space station in orbit."]
-    scores = guard.verifier.score([statement] * 3, contexts)
-    assert [score >= 0.5 for score in scores] == [False, False, True]
+    contexts = [None, "How do I renew a library card?", "Tom is a vegetarian."]
+    scores = guard.verifier.score(["Tom orders a steak."] * 3, contexts)
+    assert [score >= 0.5 for score in scores] == [True, True, False]
 
 
 def test_choose_picks_the_sensible_sentence(guard):

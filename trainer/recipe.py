@@ -191,18 +191,23 @@ def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
         raise InputError(f"the recipe {recipe} is not valid: {summarise(error)}") from error
 
 
-def _read(name: str, beside: Path, depth_left: int) -> dict[str, Any]:
-    path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name
-    if not path.is_file():
-        raise InputError(f"the recipe {name} is not a file, nor one of {', '.join(recipe_names())}")
+def read_toml(path: Path, newest: int) -> dict[str, Any]:
+    """The fields of a recipe of any kind, unless a later release wrote it."""
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the recipe {path}: {summarise(error)}") from error
     version = fields.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if isinstance(version, int) and version > newest:
         raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
-    fields = dict(_anchor_paths(fields, path.parent))
+    return fields
+
+
+def _read(name: str, beside: Path, depth_left: int) -> dict[str, Any]:
+    path = RECIPES / f"{name}.toml" if name in recipe_names() else beside / name
+    if not path.is_file():
+        raise InputError(f"the recipe {name} is not a file, nor one of {', '.join(recipe_names())}")
+    fields = dict(_anchor_paths(read_toml(path, FORMAT_VERSION), path.parent))
     if "extends" not in fields:
         return fields
     if not depth_left:

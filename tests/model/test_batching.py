@@ -8,13 +8,19 @@ import pytest
 import torch
 
 from veraguard import ModelError
-from veraguard.model.batching import Batcher
+from veraguard.model.batching import Batcher, by_length
 from veraguard.model.devices import choose_device, choose_dtype
 
 
 def sequences(count):
     rng = random.Random(0)
     return [[number] * rng.randrange(1, 30) for number in range(count)]
+
+
+def test_a_model_that_needs_no_padding_gets_fuller_batches():
+    mixed = [[1] * 5, [2] * 60, [3] * 30, [4] * 70]
+    assert list(by_length(mixed, 100, padded=False)) == [[0, 2, 1], [3]]
+    assert list(by_length(mixed, 100)) == [[0, 2], [1], [3]]
 
 
 def test_batches_are_sorted_and_within_budget_and_the_order_is_restored():

@@ -1,12 +1,12 @@
 """What a scope model is trained on, and how."""
 
-import tomllib
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from veraguard.errors import InputError, summarise
+from veraguard.trainer.recipe import read_toml
 
 FORMAT_VERSION = 1
 PACKAGED_RECIPE = Path(__file__).with_name("recipe.toml")
@@ -53,13 +53,7 @@ class Recipe(BaseModel):
 
 def read_recipe(path: Path) -> Recipe:
     """The recipe in a TOML file, with its paths taken from that file's folder."""
-    try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the recipe {path}: {summarise(error)}") from error
-    version = fields.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
+    fields = read_toml(path, FORMAT_VERSION)
     try:
         recipe = Recipe.model_validate(fields)
     except ValidationError as error:

@@ -12,6 +12,7 @@ from veraguard.errors import ModelError
 from veraguard.model.batching import Batcher, Tokens, is_out_of_memory
 from veraguard.model.devices import choose_device
 from veraguard.model.engines import Model, load_model
+from veraguard.model.fast.t5 import FastT5
 from veraguard.model.request import Request
 from veraguard.model.scope import Scope
 from veraguard.model.source import Source
@@ -23,7 +24,11 @@ class LocalBackend:
     def __init__(self, model: Model, device: torch.device) -> None:
         self._encoder = model.encoder
         self._device = device
-        self._score = Batcher(partial(_scores, model), _TOKEN_BUDGETS[device.type])
+        self._score = Batcher(
+            partial(_scores, model),
+            _TOKEN_BUDGETS[device.type],
+            padded=not isinstance(model.logits, FastT5),
+        )
         self._scope: Scope | None = None
         self._loading_scope = threading.Lock()
 

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 import torch
@@ -14,13 +15,18 @@ Result = TypeVar("Result")
 Tokens = Sequence[int]
 
 
-def by_length(sequences: Sequence[Tokens], token_budget: int) -> Iterator[list[int]]:
-    """Indices in batches of similar length, each within the budget once padded."""
+def by_length(
+    sequences: Sequence[Tokens], token_budget: int, *, padded: bool = True
+) -> Iterator[list[int]]:
+    """Indices in batches of similar length, each within the budget, with any padding counted."""
     batch: list[int] = []
+    tokens = 0
     for index in sorted(range(len(sequences)), key=lambda each: len(sequences[each])):
-        if batch and (len(batch) + 1) * len(sequences[index]) > token_budget:
+        length = len(sequences[index])
+        tokens = (len(batch) + 1) * length if padded else tokens + length
+        if batch and tokens > token_budget:
             yield batch
-            batch = []
+            batch, tokens = [], length
         batch.append(index)
     if batch:
         yield batch
@@ -43,8 +49,11 @@ class _Job(Generic[Result]):
 class Batcher(Generic[Result]):
     """One batch runs at a time. Whoever runs it takes along the callers who wait behind."""
 
-    def __init__(self, run: Callable[[list[Tokens]], list[Result]], token_budget: int) -> None:
+    def __init__(
+        self, run: Callable[[list[Tokens]], list[Result]], token_budget: int, *, padded: bool = True
+    ) -> None:
         self._run = run
+        self._by_length = partial(by_length, padded=padded)
         self._token_budget = token_budget
         self._waiting: list[_Job[Result]] = []
         self._running = threading.Lock()
@@ -52,7 +61,7 @@ class Batcher(Generic[Result]):
 
     def __call__(self, sequences: Sequence[Tokens]) -> list[Result]:
         results: dict[int, Result] = {}
-        for batch in by_length(sequences, self._token_budget):
+        for batch in self._by_length(sequences, self._token_budget):
             results.update(zip(batch, self._submit([sequences[i] for i in batch]), strict=True))
         return [results[index] for index in range(len(sequences))]
 
@@ -86,7 +95,7 @@ class Batcher(Generic[Result]):
         results: dict[int, Result] = {}
         while len(results) < len(sequences):
             left = [index for index in range(len(sequences)) if index not in results]
-            picked = next(by_length([sequences[index] for index in left], self._token_budget))
+            picked = next(self._by_length([sequences[index] for index in left], self._token_budget))
             batch = [sequences[left[each]] for each in picked]
             try:
                 results.update(zip((left[each] for each in picked), self._run(batch), strict=True))
@@ -97,7 +106,7 @@ class Batcher(Generic[Result]):
                     raise ModelError(
                         "out of memory on a single statement; use a smaller model or another device"
                     ) from error
-                self._token_budget = len(batch) * len(batch[-1]) // 2
+                self._token_budget = sum(map(len, batch)) // 2
         return [results[index] for index in range(len(sequences))]
 
 
