@@ -70,15 +70,21 @@ class Int8Linear:
         grouped = rows.view(count, self._groups, -1)
         rotated = _rotate(torch.addcmul(self._shift, grouped, self._balance))
         scale = _row_scale(rotated)
+        levels = torch.empty(_rounded_up(count), rows.shape[1], dtype=torch.uint8)
         # Conversion truncates, so the half rounds to nearest.
-        levels = rotated.div_(scale).add_(_LEVELS + 0.5).to(torch.uint8)
+        levels[:count] = rotated.div_(scale).add_(_LEVELS + 0.5).view(count, -1)
         product: Tensor = torch.ops.onednn.qconv_pointwise(
-            levels.view(1, 1, count, -1).permute(0, 3, 1, 2), 1.0, 0,
+            levels[None, None].permute(0, 3, 1, 2), 1.0, 0,
             self._weight, self._scale, self._zeros, self._offset,
             _STRIDE, _PADDING, _DILATION, self._groups, 1.0, 0, torch.float32, "none", [], "",
         )  # fmt: skip
-        product = product.permute(0, 2, 3, 1).reshape(count, self._groups, -1)
+        product = product[0, :, 0, :count].T.reshape(count, self._groups, -1)
         return torch.addcmul(self._bias, product, scale, out=product).view(count, -1)
+
+
+def _rounded_up(count: int) -> int:
+    """Eight sizes to each doubling, since oneDNN compiles and keeps a kernel for every size."""
+    return count + -count % (1 << max(0, count.bit_length() - 4))
 
 
 def _floored(sizes: Tensor) -> Tensor:
