@@ -14,7 +14,6 @@ from veraguard.trainer.batches import Example, Plan
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.losses import Teaching, all_losses
 from veraguard.trainer.monitor import Monitor
-from veraguard.trainer.packing import PackedNetwork
 from veraguard.trainer.recipe import Recipe, load_recipe
 from veraguard.trainer.scoring import as_scored, claims_of
 from veraguard.trainer.state import Progress, Validation
@@ -119,7 +118,7 @@ class _Run:
         size = f" ({count * 2 / 1e6:.1f} MB when exported)" if recipe.lora else ""
         monitor.say(f"training {count:,} weights{size}, from step {progress.step}")
         self.model, self.optimizer = accelerator.prepare(
-            PackedNetwork(self.student.network), torch.optim.AdamW(weights, fused=True)
+            self.student.batched(accelerator.device), torch.optim.AdamW(weights, fused=True)
         )
         self.weights = self.student.trainable()  # FSDP has replaced them with shards.
         if progress.step:

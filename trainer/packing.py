@@ -49,6 +49,11 @@ def pack(batch: Sequence[Sequence[int]]) -> Packed:
     return Packed(*(each.contiguous() for each in (*grid.unbind(2), *torch.tensor(places).T)))
 
 
+def unpack(packed: Packed) -> list[Sequence[int]]:
+    places = zip(packed.rows, packed.ranks, strict=True)
+    return [packed.input_ids[row][packed.slots[row] == rank].tolist() for row, rank in places]
+
+
 class PackedNetwork(nn.Module):
     def __init__(self, network: Network) -> None:
         super().__init__()

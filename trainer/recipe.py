@@ -62,6 +62,7 @@ class LoraOptions(_Options):
     modules: list[str] | None = None
     encoder_layers: Natural | None = None
     decoder_layers: Natural | None = None
+    frozen_in_int8: bool = False
 
 
 class LossOptions(_Options):
@@ -162,6 +163,8 @@ class Recipe(_Options):
     def _check(self) -> Self:
         if all(stage.steps == 0 for stage in self.stages):
             raise ValueError("every stage has steps = 0")
+        if self.lora and self.lora.frozen_in_int8 and self.model.dropout:
+            raise ValueError("lora.frozen_in_int8 needs model.dropout = false")
         return self
 
 

@@ -17,11 +17,15 @@ from veraguard.errors import InputError
 from veraguard.model import hub
 from veraguard.model.checkpoint import Spec, write_checkpoint
 from veraguard.model.encoding import Encoder
+from veraguard.model.fast import products
+from veraguard.model.fast.prepare import sample_inputs
+from veraguard.model.fast.t5 import is_covered
 from veraguard.model.network import Network
 from veraguard.model.weights import apply_weights
 from veraguard.trainer.checkpoints import portable_checkpoint
 from veraguard.trainer.data.groups import Group
-from veraguard.trainer.packing import check_packing
+from veraguard.trainer.frozen import Int8Network
+from veraguard.trainer.packing import PackedNetwork, check_packing
 from veraguard.trainer.recipe import LoraOptions, ModelOptions
 
 _LAYER = re.compile(r"(?:(encoder|decoder)\.block|layers|h)\.(\d+)\.")
@@ -81,6 +85,16 @@ class Student:
         elif hasattr(backbone, "lm_head"):
             backbone.lm_head.requires_grad_(False)
             backbone.shared.requires_grad_(True)  # The two may be one tensor.
+
+    def batched(self, device: torch.device) -> nn.Module:
+        """The network as a module that takes a packed batch."""
+        if self._lora is not None and self._lora.frozen_in_int8:
+            if not is_covered(self.network.backbone.config.to_dict()):
+                raise InputError("lora.frozen_in_int8 needs a T5 v1.1 or flan-t5 backbone")
+            if device.type == "cpu" and products.is_supported():
+                sample = sample_inputs(self._start.encoder)
+                return Int8Network(self.network, self._start.spec.max_tokens, sample)
+        return PackedNetwork(self.network)
 
     def trainable(self) -> dict[str, nn.Parameter]:
         return {

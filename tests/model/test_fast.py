@@ -1,5 +1,8 @@
+import os
 import random
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,14 +11,14 @@ import torch
 from veraguard import ModelError, Verifier
 from veraguard.model import engines
 from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
-from veraguard.model.fast import cache, int8
+from veraguard.model.fast import cache, int8, products
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import float_linear
 from veraguard.model.request import Request
 from veraguard.model.source import Source
 
 CPU = torch.device("cpu")
-needs_int8 = pytest.mark.skipif(not int8.is_supported(), reason="needs an x86 CPU with AVX2")
+needs_int8 = pytest.mark.skipif(not products.is_supported(), reason="needs an x86 CPU with AVX2")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -93,6 +96,57 @@ def test_an_outlier_that_meets_a_large_weight_does_not_overflow(groups):
     rows[:, 3::64] = 5000
     exact = float_linear(weight, rows)
     assert (layer(rows) - exact).norm() < 0.02 * exact.norm()
+
+
+@needs_int8
+@pytest.mark.parametrize(
+    ("kernel", "groups"),
+    [(products.Matmul, 1), (products.Convolution, 4), (products.SlicedConvolution, 4)],
+)
+def test_every_integer_kernel_is_exact(kernel, groups):
+    torch.manual_seed(0)
+    levels = torch.randint(-90, 91, (groups, 48, 64), dtype=torch.int8)
+    scale, offset = torch.rand(groups * 48), torch.randn(groups * 48)
+    product = kernel(levels, scale, offset)
+    for count in (1, 9, 70):
+        rows = torch.randint(0, 181, (product.rows_for(count), groups * 64), dtype=torch.uint8)
+        exact = float_linear(levels.float(), rows.float()) * scale + offset
+        torch.testing.assert_close(product(rows), exact, atol=0.05, rtol=1e-5)
+
+
+@needs_int8
+def test_rounding_in_blocks_changes_nothing(monkeypatch):
+    torch.manual_seed(0)
+    weight, rows = torch.randn(2, 48, 64), torch.randn(50, 128)
+    layer = int8.Int8Linear(**int8.quantise(weight, rows))
+    whole = layer(rows)
+    monkeypatch.setattr(int8, "_CACHED_VALUES", 500)
+    torch.testing.assert_close(layer(rows), whole)
+
+
+REPACKING = """
+import torch
+from veraguard.model.fast import int8
+shapes = [(1, 2048, 1024), (16, 1024, 64), (16, 64, 1024)]
+layers = [
+    (int8.Int8Linear(**int8.quantise(torch.randn(shape), torch.randn(9, width))), width)
+    for shape in shapes
+    for width in [shape[0] * shape[2]]
+]
+print("packed", flush=True)
+for layer, width in layers:
+    for count in (1, 20, 600):
+        layer(torch.randn(count, width))
+"""
+
+
+@needs_int8
+def test_weights_are_not_packed_again_for_other_batch_sizes():
+    environment = os.environ | {"ONEDNN_VERBOSE": "1"}
+    log = subprocess.check_output([sys.executable, "-c", REPACKING], env=environment, text=True)
+    calls = log.partition("packed\n")[2].splitlines()
+    assert any("matmul" in line or "convolution" in line for line in calls)
+    assert not [line for line in calls if ",reorder," in line and "src:s8" in line]
 
 
 def test_int8_is_refused_for_other_backbones(tiny_llama, tmp_path):

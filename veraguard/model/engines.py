@@ -10,7 +10,7 @@ from veraguard.model.batching import Tokens, pad
 from veraguard.model.checkpoint import Spec, read_json
 from veraguard.model.devices import choose_dtype
 from veraguard.model.encoding import Encoder, Vocabulary
-from veraguard.model.fast import cache, int8
+from veraguard.model.fast import cache, products
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import is_covered
 from veraguard.model.request import Precision
@@ -28,7 +28,7 @@ class Model(NamedTuple):
 
 def load_model(source: Source, device: torch.device, precision: Precision) -> Model:
     config = read_json(source.backbone / "config.json")
-    has_int8 = is_covered(config) and device.type == "cpu" and int8.is_supported()
+    has_int8 = is_covered(config) and device.type == "cpu" and products.is_supported()
     if precision == "int8" and not has_int8:
         raise ModelError("int8 needs a T5 v1.1 or flan-t5 model on an x86 CPU with AVX2")
     # The yes/no readout is the one whose agreement with fp32 has been measured.

@@ -50,7 +50,7 @@ def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
         layer: int8.Int8Linear(*(read(f"{layer}/{part}") for part in int8.PARTS))
         for layer in {name.partition("/")[0] for name in names if "/" in name}
     }
-    return FastT5({name: read(name) for name in names if "/" not in name}, linear)
+    return FastT5({name: read(name) for name in names if "/" not in name}, linear, rounded=True)
 
 
 def load_or_prepare(checkpoint: Path, backbone: Path, prepare: Callable[[], Prepared]) -> Loaded:

@@ -12,19 +12,15 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from veraguard.model.fast.products import choose_product
+
 # Processors without VNNI add pairs of products in 16 bits. 2 * (2 * 90) * 90 is the most that fits.
 _LEVELS = 90
 _ROTATION_BLOCK = 64
-# The product runs as a 1x1 convolution, whose weights oneDNN packs once rather than on each call.
-_STRIDE, _PADDING, _DILATION = [1, 1], [0, 0], [1, 1]
-_TYPICAL_ROWS = 16
+# Rounding takes several passes, which are quick only over as much as a core's cache holds.
+_CACHED_VALUES = 1 << 16
 
 PARTS = ("levels", "scale", "offset", "balance", "shift", "bias")
-
-
-def is_supported() -> bool:
-    has_kernels = hasattr(torch.ops.onednn, "qconv_pointwise")
-    return has_kernels and torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
 
 
 def quantise(weight: Tensor, sample: Tensor) -> dict[str, Tensor]:
@@ -56,35 +52,30 @@ class Int8Linear:
         shift: Tensor,
         bias: Tensor,
     ) -> None:
-        self._groups, _, inputs = levels.shape
-        self._weight = torch.ops.onednn.qconv_prepack(
-            levels.view(-1, inputs, 1, 1), scale, 1.0, 0, _STRIDE, _PADDING, _DILATION,
-            self._groups, [1, self._groups * inputs, 1, _TYPICAL_ROWS],
-        )  # fmt: skip
-        self._scale, self._offset = scale, offset
+        self._groups = len(levels)
+        self._product = choose_product(levels, scale, offset)
         self._balance, self._shift, self._bias = balance, shift, bias
-        self._zeros = torch.zeros(len(scale), dtype=torch.long)
+        # Conversion truncates, so the half rounds to nearest.
+        self._middle = torch.full(shift.shape[1:], _LEVELS + 0.5)
 
     def __call__(self, rows: Tensor) -> Tensor:
-        count = len(rows)
-        grouped = rows.view(count, self._groups, -1)
-        rotated = _rotate(torch.addcmul(self._shift, grouped, self._balance))
-        scale = _row_scale(rotated)
-        levels = torch.empty(_rounded_up(count), rows.shape[1], dtype=torch.uint8)
-        # Conversion truncates, so the half rounds to nearest.
-        levels[:count] = rotated.div_(scale).add_(_LEVELS + 0.5).view(count, -1)
-        product: Tensor = torch.ops.onednn.qconv_pointwise(
-            levels[None, None].permute(0, 3, 1, 2), 1.0, 0,
-            self._weight, self._scale, self._zeros, self._offset,
-            _STRIDE, _PADDING, _DILATION, self._groups, 1.0, 0, torch.float32, "none", [], "",
-        )  # fmt: skip
-        product = product[0, :, 0, :count].T.reshape(count, self._groups, -1)
+        count, width = rows.shape
+        levels = torch.empty(self._product.rows_for(count), width, dtype=torch.uint8)
+        step = max(1, _CACHED_VALUES * torch.get_num_threads() // width)
+        if count <= step:
+            scale = self._round(rows, levels[:count])
+        else:
+            scale = torch.cat(list(map(self._round, rows.split(step), levels[:count].split(step))))
+        product = self._product(levels)[:count].reshape(count, self._groups, -1)
         return torch.addcmul(self._bias, product, scale, out=product).view(count, -1)
 
-
-def _rounded_up(count: int) -> int:
-    """Eight sizes to each doubling, since oneDNN compiles and keeps a kernel for every size."""
-    return count + -count % (1 << max(0, count.bit_length() - 4))
+    def _round(self, rows: Tensor, levels: Tensor) -> Tensor:
+        """Fill `levels`, and return each row's scale."""
+        grouped = rows.view(len(rows), self._groups, -1)
+        rotated = _rotate(torch.addcmul(self._shift, grouped, self._balance))
+        scale = _row_scale(rotated)
+        levels.copy_(torch.addcdiv(self._middle, rotated, scale, out=rotated).view(levels.shape))
+        return scale
 
 
 def _floored(sizes: Tensor) -> Tensor:

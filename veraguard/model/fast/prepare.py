@@ -1,19 +1,16 @@
 """Rewrites a T5 network as the few fused matrices that scoring needs."""
 
-from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from veraguard.model.batching import Tokens
 from veraguard.model.encoding import Encoder
 from veraguard.model.fast import int8
+from veraguard.model.fast.layout import Matrix, parts
 from veraguard.model.fast.t5 import FastT5, float_linear
 from veraguard.model.network import Network
-
-_Named = Iterator[tuple[str, Tensor]]
-_MATRIX = ".weight"
 
 # Model-written text that shows int8 each layer's typical input. Labels play no part.
 _SAMPLE = (
@@ -38,6 +35,10 @@ _SAMPLE = (
 )
 
 
+def sample_inputs(encoder: Encoder) -> list[Tokens]:
+    return [ids for claim in _SAMPLE if (ids := encoder.encode(*claim)) is not None]
+
+
 class Fused:
     """The fused weights. It takes them out of the network, so that they are never held twice."""
 
@@ -47,13 +48,16 @@ class Fused:
     ) -> None:
         self._tensors: dict[str, Tensor] = {}
         self._matrices: dict[str, Tensor] = {}
-        for name, tensor in _fuse(network, max_tokens):
-            keeps_fp32 = name.endswith(("norm", "start", "head", "head_bias"))
-            tensor = tensor.detach().to(device, torch.float32 if keeps_fp32 else dtype).contiguous()
-            if name.endswith(_MATRIX):
-                self._matrices[name.removesuffix(_MATRIX)] = tensor.view(-1, *tensor.shape[-2:])
+        for name, part in parts(network, max_tokens):
+            if isinstance(part, Matrix):
+                weight = part.fuse([layer.weight for layer in part.layers])
+                self._matrices[name] = weight.detach().to(device, dtype).contiguous()
+                for layer in part.layers:
+                    del layer.weight
             else:
-                self._tensors[name] = tensor
+                keeps_fp32 = name.endswith(("norm", "start", "head", "head_bias"))
+                tensor = part.detach().to(device, torch.float32 if keeps_fp32 else dtype)
+                self._tensors[name] = tensor.contiguous()
 
     def engine(self) -> FastT5:
         linear = {name: partial(float_linear, each) for name, each in self._matrices.items()}
@@ -70,56 +74,6 @@ class Fused:
                 prepared[f"{name}/{part}"] = tensor
             return float_linear(weight, rows)
 
-        sample = (encoder.encode(*claim) for claim in _SAMPLE)
         linear = {name: partial(quantise_in_passing, name) for name in self._matrices}
-        FastT5(self._tensors, linear)([ids for ids in sample if ids is not None])
+        FastT5(self._tensors, linear)(sample_inputs(encoder))
         return prepared
-
-
-def _fuse(network: Network, max_tokens: int) -> _Named:
-    encoder = network.backbone.encoder
-    yield "embeddings", encoder.embed_tokens.weight
-    positions = encoder.block[0].layer[0].SelfAttention.compute_bias(max_tokens, max_tokens)
-    yield "position_bias", positions
-    for name, block in _take_blocks(encoder, "encoder"):
-        attention = block.layer[0].SelfAttention
-        projections = [attention.q.weight, attention.k.weight, attention.v.weight]
-        yield f"{name}.attention_norm", block.layer[0].layer_norm.weight
-        yield f"{name}.qkv.weight", torch.cat(projections)
-        yield f"{name}.out.weight", attention.o.weight
-        yield from _feed_forward(name, block.layer[1])
-    yield "encoder_norm", encoder.final_layer_norm.weight
-    if network.readout == "yes_no":
-        yield from _decoder(network.backbone.decoder)
-    yield "head", network.head.weight[0]
-    yield "head_bias", network.head.bias
-
-
-def _decoder(decoder: Any) -> _Named:
-    config = decoder.config
-    by_head = (config.num_heads, config.d_kv, config.d_model)
-    yield "start", decoder.embed_tokens.weight[config.decoder_start_token_id]
-    for name, block in _take_blocks(decoder, "decoder"):
-        own, cross = block.layer[0].SelfAttention, block.layer[1].EncDecAttention
-        yield f"{name}.own_norm", block.layer[0].layer_norm.weight
-        # A lone token attends only to itself, which leaves one matrix.
-        yield f"{name}.own.weight", own.o.weight.float() @ own.v.weight.float()
-        yield f"{name}.cross_norm", block.layer[1].layer_norm.weight
-        yield f"{name}.query.weight", cross.q.weight
-        yield f"{name}.keys.weight", cross.k.weight.view(by_head).mT
-        yield f"{name}.values.weight", cross.v.weight.view(by_head)
-        yield f"{name}.out.weight", cross.o.weight
-        yield from _feed_forward(name, block.layer[2])
-    yield "decoder_norm", decoder.final_layer_norm.weight
-
-
-def _feed_forward(name: str, layer: Any) -> _Named:
-    dense = layer.DenseReluDense
-    yield f"{name}.feed_norm", layer.layer_norm.weight
-    yield f"{name}.up.weight", torch.cat([dense.wi_0.weight, dense.wi_1.weight])
-    yield f"{name}.down.weight", dense.wo.weight
-
-
-def _take_blocks(stack: Any, name: str) -> Iterator[tuple[str, Any]]:
-    for index in range(len(stack.block)):
-        yield f"{name}.{index}", stack.block.pop(0)

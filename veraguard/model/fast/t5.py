@@ -1,6 +1,7 @@
 """T5 scoring over packed tokens: one row for each token, and no row for padding."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -44,7 +45,11 @@ class Run(NamedTuple):
 class FastT5:
     """Logits from prepared weights. The residual stream stays in fp32, since T5's grows large."""
 
-    def __init__(self, tensors: Mapping[str, Tensor], linear: Mapping[str, Linear]) -> None:
+    def __init__(
+        self, tensors: Mapping[str, Tensor], linear: Mapping[str, Linear], *, rounded: bool = False
+    ) -> None:
+        # The exact GELU is four times as fast on a CPU, and differs by far less than int8 rounds.
+        self._gelu = partial(functional.gelu, approximate="none" if rounded else "tanh")
         self._tensors = tensors
         self._linear = linear
         self._encoder = [f"encoder.{i}" for i in range(self._count(".attention_norm"))]
@@ -55,14 +60,23 @@ class FastT5:
         self.dtype, self.device = position_bias.dtype, position_bias.device
 
     def __call__(self, batch: list[Tokens]) -> Tensor:
+        return self._read_out(self.hidden(batch))
+
+    def forward(self, ids: Tensor, runs: list[Run], last_rows: Tensor) -> Tensor:
+        return self._read_out(self._hidden(ids, runs, last_rows))
+
+    def hidden(self, batch: list[Tokens]) -> Tensor:
+        """The vector that the head reads, for each sequence."""
         ids = torch.tensor(list(chain(*batch)), device=self.device)
         lengths = list(map(len, batch))
         runs = [Run(len(list(same)), length) for length, same in groupby(lengths)]
-        return self.forward(ids, runs, torch.tensor(lengths, device=self.device).cumsum(0) - 1)
+        return self._hidden(ids, runs, torch.tensor(lengths, device=self.device).cumsum(0) - 1)
 
-    def forward(self, ids: Tensor, runs: list[Run], last_rows: Tensor) -> Tensor:
+    def _hidden(self, ids: Tensor, runs: list[Run], last_rows: Tensor) -> Tensor:
         states = self._encode(ids, runs)
-        hidden = self._decode(states, runs) if self._decoder else states[last_rows]
+        return self._decode(states, runs) if self._decoder else states[last_rows]
+
+    def _read_out(self, hidden: Tensor) -> Tensor:
         return (hidden.float() * self._tensors["head"]).sum(dim=1) + self._tensors["head_bias"]
 
     def _encode(self, ids: Tensor, runs: list[Run]) -> Tensor:
@@ -71,18 +85,21 @@ class FastT5:
         for layer in self._encoder:
             qkv = self._linear[f"{layer}.qkv"](self._norm(stream, f"{layer}.attention_norm"))
             mixed = list(map(self._attend, _by_run(qkv, runs), biases))
-            stream += self._linear[f"{layer}.out"](_join(mixed))
-            stream += self._feed_forward(stream, layer)
+            stream = _add(stream, self._linear[f"{layer}.out"](_join(mixed)))
+            stream = _add(stream, self._feed_forward(stream, layer))
         return self._norm(stream, "encoder_norm")
 
     def _decode(self, states: Tensor, runs: list[Run]) -> Tensor:
         """The decoder's first step."""
         stream = self._tensors["start"].repeat(sum(run.sequences for run in runs), 1)
+        tokens = [each[:, None] for each in _by_run(states, runs)]
         for layer in self._decoder:
-            stream += self._linear[f"{layer}.own"](self._norm(stream, f"{layer}.own_norm"))
+            own = self._linear[f"{layer}.own"](self._norm(stream, f"{layer}.own_norm"))
+            stream = _add(stream, own)
             query = self._linear[f"{layer}.query"](self._norm(stream, f"{layer}.cross_norm"))
-            stream += self._linear[f"{layer}.out"](self._cross_attend(query, states, runs, layer))
-            stream += self._feed_forward(stream, layer)
+            read = self._cross_attend(query, tokens, runs, layer)
+            stream = _add(stream, self._linear[f"{layer}.out"](read))
+            stream = _add(stream, self._feed_forward(stream, layer))
         return self._norm(stream, "decoder_norm")
 
     def _attention_bias(self, run: Run) -> Tensor:
@@ -93,20 +110,22 @@ class FastT5:
         query, key, value = qkv.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
         return _attention(query, key, value, bias).transpose(1, 2).flatten(0, 1).flatten(1)
 
-    def _cross_attend(self, query: Tensor, states: Tensor, runs: list[Run], layer: str) -> Tensor:
+    def _cross_attend(
+        self, query: Tensor, tokens: list[Tensor], runs: list[Run], layer: str
+    ) -> Tensor:
         """Takes the one query to the encoder's space, which spares projecting every token."""
         probes = self._linear[f"{layer}.keys"](query).unflatten(1, (1, self._heads, -1))
         by_run = probes.split([run.sequences for run in runs])
         mixed = [
-            _attention(probe, tokens[:, None], tokens[:, None], run.padding).flatten(1)
-            for run, probe, tokens in zip(runs, by_run, _by_run(states, runs), strict=True)
+            _attention(probe, own, own, run.padding).flatten(1)
+            for run, probe, own in zip(runs, by_run, tokens, strict=True)
         ]
         return self._linear[f"{layer}.values"](_join(mixed))
 
     def _feed_forward(self, stream: Tensor, layer: str) -> Tensor:
         raised = self._linear[f"{layer}.up"](self._norm(stream, f"{layer}.feed_norm"))
         gate, value = raised.chunk(2, dim=1)
-        return self._linear[f"{layer}.down"](functional.gelu(gate, approximate="tanh").mul_(value))
+        return self._linear[f"{layer}.down"](self._gelu(gate).mul_(value))
 
     def _norm(self, stream: Tensor, name: str) -> Tensor:
         gain = self._tensors[name]
@@ -114,6 +133,11 @@ class FastT5:
 
     def _count(self, suffix: str) -> int:
         return sum(name.endswith(suffix) for name in self._tensors)
+
+
+def _add(stream: Tensor, change: Tensor) -> Tensor:
+    """In place, unless training needs the stream's earlier value."""
+    return stream + change if change.requires_grad else stream.add_(change)
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:

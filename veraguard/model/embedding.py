@@ -1,0 +1,61 @@
+"""Cosine similarity between texts, from a sentence-transformers model."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+from sentence_transformers import SentenceTransformer
+
+from veraguard.errors import ModelError, summarise
+from veraguard.model.devices import choose_device
+
+_PAIRS_AT_ONCE = 4096
+
+
+class Embedder:
+    def __init__(self, name: str, revision: str | None, device: str) -> None:
+        self._name = name
+        self._encoding = threading.Lock()
+        try:
+            self._model = _load(name, revision, str(choose_device(device)))
+        # The library passes on the errors of the hub, of JSON, of torch and of each model class.
+        except Exception as error:
+            raise ModelError(
+                f"cannot load the embedding model {name!r}: {summarise(error)}"
+            ) from error
+
+    def similarities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The cosine of each pair, from 0 to 1. Unrelated texts that fall below 0 get 0."""
+        found = []
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            found += self._compare(pairs[start : start + _PAIRS_AT_ONCE])
+        return found
+
+    def _compare(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        texts = list(dict.fromkeys(chain(*pairs)))
+        with self._encoding:
+            rows = self._model.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+        if not np.isfinite(rows).all():
+            raise ModelError(f"the embedding model {self._name!r} returned NaN; save it in fp32")
+        vectors = dict(zip(texts, rows, strict=True))
+        # Rounding hides float32's noise, so that equal texts reach a threshold of 1.
+        return [round(float(np.clip(vectors[a] @ vectors[b], 0, 1)), 5) for a, b in pairs]
+
+
+def _load(name: str, revision: str | None, device: str) -> SentenceTransformer:
+    load = partial(SentenceTransformer, device=device, revision=revision, trust_remote_code=False)
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return load(str(folder), local_files_only=True)
+    # A cached model needs no connection, unless its download was cut short.
+    if isinstance(
+        huggingface_hub.try_to_load_from_cache(name, "modules.json", revision=revision), str
+    ):
+        with suppress(OSError, TypeError, ValueError):
+            return load(name, local_files_only=True)
+    return load(name)
