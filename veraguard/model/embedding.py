@@ -2,8 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,9 +10,12 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from veraguard.errors import ModelError, summarise
+from veraguard.model import hub
 from veraguard.model.devices import choose_device
 
 _PAIRS_AT_ONCE = 4096
+_MODULES = "modules.json"
+_MODULE_FILES = ["*sentence_*.json", "[0-9]_*/*.json", "[0-9]_*/*.safetensors"]
 
 
 class Embedder:
@@ -22,7 +23,11 @@ class Embedder:
         self._name = name
         self._encoding = threading.Lock()
         try:
-            self._model = _load(name, revision, str(choose_device(device)))
+            self._model = SentenceTransformer(
+                str(_find(name, revision)),
+                device=str(choose_device(device)),
+                trust_remote_code=False,
+            )
         # The library passes on the errors of the hub, of JSON, of torch and of each model class.
         except Exception as error:
             raise ModelError(
@@ -47,15 +52,11 @@ class Embedder:
         return [round(float(np.clip(vectors[a] @ vectors[b], 0, 1)), 5) for a, b in pairs]
 
 
-def _load(name: str, revision: str | None, device: str) -> SentenceTransformer:
-    load = partial(SentenceTransformer, device=device, revision=revision, trust_remote_code=False)
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        return load(str(folder), local_files_only=True)
-    # A cached model needs no connection, unless its download was cut short.
-    if isinstance(
-        huggingface_hub.try_to_load_from_cache(name, "modules.json", revision=revision), str
-    ):
-        with suppress(OSError, TypeError, ValueError):
-            return load(name, local_files_only=True)
-    return load(name)
+def _find(name: str, revision: str | None) -> Path:
+    """A whole local copy. Given a hub name, the library would connect on every load."""
+    folder = hub.find_model(name, revision)
+    if not Path(name).expanduser().is_dir() and not (folder / _MODULES).exists():
+        # The list of modules comes last, so a folder that has it has the modules too.
+        for patterns in (_MODULE_FILES, [_MODULES]):
+            huggingface_hub.snapshot_download(name, revision=folder.name, allow_patterns=patterns)
+    return folder
