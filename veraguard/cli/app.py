@@ -8,6 +8,8 @@ import typer
 from typer.core import TyperGroup
 
 from veraguard.cli.check import check
+from veraguard.cli.choose import choose
+from veraguard.cli.knowledge import knowledge
 from veraguard.cli.options import FAILED
 from veraguard.cli.score import score
 from veraguard.errors import VeraguardError, summarise
@@ -66,6 +68,8 @@ def _root(
 
 app.command()(check)
 app.command()(score)
+app.command()(choose)
+app.command()(knowledge)
 app.command()(batch)
 app.command()(serve)
 app.command(rich_help_panel="Training")(data)

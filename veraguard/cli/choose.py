@@ -1,0 +1,47 @@
+"""`veraguard choose`."""
+
+import json as json_format
+import sys
+from itertools import chain, islice
+from typing import Annotated
+
+import typer
+
+from veraguard.cli import options
+from veraguard.cli.check import write
+from veraguard.cli.reading import read_chunks, read_lines
+from veraguard.errors import InputError
+from veraguard.render import printable
+from veraguard.verifier import Verifier
+
+MAX_SENTENCES = 10_000
+
+
+def choose(
+    sentences: Annotated[
+        list[str] | None,
+        typer.Argument(help="The sentences; else one a line from --file or standard input."),
+    ] = None,
+    file: options.FileOption = None,
+    context: options.ContextOption = None,
+    model: options.ModelOption = "builtin",
+    device: options.DeviceOption = "auto",
+    precision: options.PrecisionOption = "auto",
+    json: Annotated[bool, typer.Option("--json", help="Write its index and every score.")] = False,
+) -> None:
+    """Print the sentence that makes most sense."""
+    verifier = Verifier.load(model, device=device, precision=precision)
+    if file is not None or len(sentences or []) < 2:
+        chunks = read_chunks(sentences[0] if sentences else None, file)
+        lines = map(str.strip, chain.from_iterable(read_lines(chunks)))
+        sentences = list(islice(filter(None, lines), MAX_SENTENCES + 1))
+    if not sentences or not 2 <= len(sentences) <= MAX_SENTENCES:
+        raise InputError(f"give 2 to {MAX_SENTENCES:,} sentences, as arguments or one a line")
+    if json:
+        scores = verifier.score(sentences, context)
+        index = scores.index(max(scores))
+        record = {"index": index, "sentence": sentences[index], "scores": scores}
+        write(json_format.dumps(record) + "\n")
+    else:
+        best = sentences[verifier.choose(sentences, context)]
+        write((printable(best) if sys.stdout.isatty() else best) + "\n")
