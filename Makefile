@@ -22,7 +22,7 @@ types: .venv/dev
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache -p veraguard
 
-.venv/base: pyproject.toml
+.venv/base: pyproject.toml veraguard/model/fast/rounding.c
 	$(PYTHON) -m venv .venv
 	$(INSTALL) torch==2.13.0
 	$(INSTALL) --editable .

@@ -69,7 +69,8 @@ class _Frozen:
 
     def __call__(self, rows: Tensor) -> Tensor:
         downs, ups = zip(*map(_adapter, self._layers), strict=True)
-        product: Tensor = _Product.apply(rows, torch.cat(downs), torch.block_diag(*ups), self)
+        down, up = torch.cat(downs), torch.block_diag(*ups)
+        product: Tensor = _Product.apply(rows, down, up, self)  # type: ignore[no-untyped-call]
         return product
 
     def forwards(self, rows: Tensor) -> Tensor:

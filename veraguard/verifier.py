@@ -23,8 +23,11 @@ class Backend(Protocol):
 class Verifier:
     """Scores statements from 0 (absurd) to 1 (plainly true). Get one from `Verifier.load`."""
 
-    def __init__(self, load_backend: Callable[[], Backend], name: str) -> None:
+    def __init__(
+        self, load_backend: Callable[[], Backend], name: str, request: Request | None = None
+    ) -> None:
         self.name = name
+        self.request = request  # For the package's own use. Only a local model has one.
         self._load_backend = load_backend
         self._backend: Backend | None = None
         self._loading = threading.Lock()
@@ -54,7 +57,7 @@ class Verifier:
             remote = RemoteBackend(model, api_key)
             return Verifier(lambda: remote, model)
         request = Request.parse(model, device, precision, check_head)
-        return Verifier(partial(_load_local, request), request.model)
+        return Verifier(partial(_load_local, request), request.model, request)
 
     def score(self, statements: Iterable[str], context: Contexts = None) -> list[float]:
         """Calibrated scores in the caller's order, under one context for all or one for each."""

@@ -11,7 +11,7 @@ import torch
 from veraguard import ModelError, Verifier
 from veraguard.model import engines
 from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
-from veraguard.model.fast import cache, int8, products
+from veraguard.model.fast import cache, int8, products, rounding
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import float_linear
 from veraguard.model.request import Request
@@ -115,13 +115,29 @@ def test_every_integer_kernel_is_exact(kernel, groups):
 
 
 @needs_int8
-def test_rounding_in_blocks_changes_nothing(monkeypatch):
+@pytest.mark.skipif(not shutil.which("gcc") or sys.platform != "linux", reason="needs gcc")
+@pytest.mark.parametrize(("count", "groups", "width"), [(1, 1, 64), (7, 16, 64), (300, 1, 2816)])
+def test_the_native_kernel_rounds_as_torch_does(count, groups, width, monkeypatch):
+    assert rounding.native_kernel(), "it was not built: install the package again"
     torch.manual_seed(0)
-    weight, rows = torch.randn(2, 48, 64), torch.randn(50, 128)
-    layer = int8.Int8Linear(**int8.quantise(weight, rows))
-    whole = layer(rows)
-    monkeypatch.setattr(int8, "_CACHED_VALUES", 500)
-    torch.testing.assert_close(layer(rows), whole)
+    rows, balance = torch.randn(count, groups * width), torch.rand(groups, width)
+    shift = torch.randn(groups, width)
+    native, plain = torch.full((2, count + 1, groups * width), 255, dtype=torch.uint8)
+    scales = rounding.round_rows(rows, balance, shift, native)
+    monkeypatch.setattr(rounding, "native_kernel", lambda: None)
+    torch.testing.assert_close(scales, rounding.round_rows(rows, balance, shift, plain))
+    gaps = (native.int() - plain.int()).abs()
+    assert gaps.max() <= 1 and gaps.float().mean() < 1e-3
+    assert (native[-1] == 255).all()
+
+
+@needs_int8
+@pytest.mark.parametrize("width", [48, 64])
+def test_an_overflow_is_not_rounded_away(width):
+    rows = torch.randn(3, width)
+    layer = int8.Int8Linear(**int8.quantise(torch.randn(1, 8, width), rows))
+    rows[0, 5], rows[1, 5] = torch.nan, torch.inf
+    assert layer(rows).isfinite().any(dim=1).tolist() == [False, False, True]
 
 
 REPACKING = """

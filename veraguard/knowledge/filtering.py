@@ -1,7 +1,7 @@
 """Turns generated text into statements, and scores them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 from veraguard import text
 from veraguard.arguments import as_texts
@@ -63,14 +63,13 @@ class Scorer:
     @cached_property
     def _identity(self) -> object | None:
         """None for a server or a fake, whose model can change unseen."""
-        load = self._verifier._load_backend
-        if not isinstance(load, partial):
+        request = self._verifier.request
+        if request is None:
             return None
         from veraguard.model.devices import choose_device
         from veraguard.model.fast.cache import FORMAT_VERSION as ARITHMETIC
         from veraguard.model.source import Source
 
-        (request,) = load.args
         source = Source.find(request)
         files = [fingerprint(folder) for folder in dict.fromkeys([source.folder, source.backbone])]
         return [files, request.precision, ARITHMETIC, choose_device(request.device).type]

@@ -84,10 +84,10 @@ class Pretrained:
 
     @contextmanager
     def _loading(self) -> Iterator[None]:
-        from veraguard.model.network import _quiet
+        from veraguard.model.network import quiet
 
         try:
-            with _quiet():
+            with quiet():
                 yield
         except Exception as error:  # each file format fails in its own way
             raise ModelError(f"cannot load {self.name}: {summarise(error)}") from error

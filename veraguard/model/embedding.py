@@ -12,6 +12,7 @@ from sentence_transformers import SentenceTransformer
 from veraguard.errors import ModelError, summarise
 from veraguard.model import hub
 from veraguard.model.devices import choose_device
+from veraguard.model.network import quiet
 
 _PAIRS_AT_ONCE = 4096
 _MODULES = "modules.json"
@@ -23,11 +24,11 @@ class Embedder:
         self._name = name
         self._encoding = threading.Lock()
         try:
-            self._model = SentenceTransformer(
-                str(_find(name, revision)),
-                device=str(choose_device(device)),
-                trust_remote_code=False,
-            )
+            folder = _find(name, revision)
+            with quiet():
+                self._model = SentenceTransformer(
+                    str(folder), device=str(choose_device(device)), trust_remote_code=False
+                )
         # The library passes on the errors of the hub, of JSON, of torch and of each model class.
         except Exception as error:
             raise ModelError(

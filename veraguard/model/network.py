@@ -65,7 +65,7 @@ class Network(nn.Module):
 def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype, **config: Any) -> Any:
     """A transformers model from a folder, running none of the folder's code."""
     try:
-        with _quiet():
+        with quiet():
             model, loading = kind.from_pretrained(
                 folder,
                 dtype=dtype,
@@ -82,7 +82,7 @@ def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype, **config: Any) 
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     verbosity = transformers_logging.get_verbosity()
     had_bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -25,6 +26,7 @@ from veraguard.model.fast.t5 import FastT5
 # Raise this whenever `prepare` or `int8` changes what is stored.
 FORMAT_VERSION = 1
 MAX_MODELS = 4
+_LARGEST_BUFFER_BYTES = 31 << 20
 
 Loaded = tuple[Spec, Vocabulary, FastT5]
 
@@ -46,6 +48,8 @@ def cache_folder() -> Path:
 def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
     """Reads one matrix at a time, since packing it makes a copy."""
     names = list(names)
+    # Once glibc has freed a block this large, it stops giving each batch's buffers back to Linux.
+    torch.empty(_LARGEST_BUFFER_BYTES, dtype=torch.uint8)
     linear = {
         layer: int8.Int8Linear(*(read(f"{layer}/{part}") for part in int8.PARTS))
         for layer in {name.partition("/")[0] for name in names if "/" in name}

@@ -21,7 +21,7 @@ class Matrix(NamedTuple):
         if self.form == "in_turn":
             return (weights[1].float() @ weights[0].float())[None]
         whole = weights[0] if len(weights) == 1 else torch.cat(list(weights))
-        by_head = whole.unflatten(0, (self.heads, -1))
+        by_head: Tensor = whole.unflatten(0, (self.heads, -1))
         return by_head.mT if self.form == "keys" else by_head
 
 

@@ -48,8 +48,7 @@ class FastT5:
     def __init__(
         self, tensors: Mapping[str, Tensor], linear: Mapping[str, Linear], *, rounded: bool = False
     ) -> None:
-        # The exact GELU is four times as fast on a CPU, and differs by far less than int8 rounds.
-        self._gelu = partial(functional.gelu, approximate="none" if rounded else "tanh")
+        self._gelu = _quick_gelu if rounded else partial(functional.gelu, approximate="tanh")
         self._tensors = tensors
         self._linear = linear
         self._encoder = [f"encoder.{i}" for i in range(self._count(".attention_norm"))]
@@ -133,6 +132,11 @@ class FastT5:
 
     def _count(self, suffix: str) -> int:
         return sum(name.endswith(suffix) for name in self._tensors)
+
+
+def _quick_gelu(gate: Tensor) -> Tensor:
+    """Differs from T5's by far less than int8 rounds. Contiguous, so any batch gets one kernel."""
+    return functional.gelu(gate.contiguous())
 
 
 def _add(stream: Tensor, change: Tensor) -> Tensor:
