@@ -1,4 +1,4 @@
-"""Rounds a layer's input rows to unsigned levels: in `rounding.c` if it was built, else in torch."""
+"""Rounds input rows to unsigned levels: in `rounding.c` if it was built, or else in torch."""
 
 import ctypes
 import math
