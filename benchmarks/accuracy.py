@@ -7,15 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.data import add_data_option, data_root
+from benchmarks.untrained import write_untrained
 from veraguard import Verifier
 from veraguard.errors import VeraguardError
-from veraguard.model.checkpoint import write_checkpoint
-from veraguard.model.network import Network
-from veraguard.trainer import evaluation, load_recipe
+from veraguard.trainer import evaluation
 from veraguard.trainer.data.build import Build
 from veraguard.trainer.display import HEADINGS, markdown_table
 from veraguard.trainer.evaluation import Evaluation, LabelledSet
-from veraguard.trainer.student import Start
 
 # Unweighted mean dev accuracy in Liu et al. (2023), as given in a third party's digest of it.
 PUBLISHED = {
@@ -45,17 +43,6 @@ def table(results: Sequence[Evaluation], measure: str) -> str:
             ]
         )
     return markdown_table(["set", "groups", *(each.model for each in results), *published], rows)
-
-
-def write_untrained(recipe: str, folder: Path) -> None:
-    """A checkpoint of a recipe's backbone and prompt, with no training."""
-    start = Start.of(load_recipe(recipe).model)
-    if start.spec.readout != "yes_no" or start.weights:
-        raise VeraguardError(
-            f"--untrained needs a recipe for a yes/no backbone, and {recipe} is not"
-        )
-    head = Network.from_backbone(start.backbone, "yes_no").head
-    write_checkpoint(folder, start.spec, head.state_dict(prefix="head."))
 
 
 def read_dev_sets(options: argparse.Namespace) -> list[LabelledSet]:

@@ -1,0 +1,35 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import engines, memory, speed
+
+STATEMENTS = ["Ice is cold.", "The moon is red cheese and rocks are wet.", "Fire is hot."]
+
+
+@pytest.mark.parametrize("name", [engines.OURS, "transformers fp32, padded to 128"])
+def test_engines_score_the_same_weights(tiny_checkpoint, name):
+    reference, other = (
+        engines.ENGINES[each](str(tiny_checkpoint), "cpu", Path())(STATEMENTS)
+        for each in (engines.REFERENCE, name)
+    )
+    assert other == pytest.approx(reference, abs=0.02)
+    assert len(set(reference)) == 3
+
+
+def test_agreement_covers_only_what_both_engines_scored():
+    found = speed.compare([0.9, 0.45], [0.8, 0.55, 0.1], [True, True, False])
+    assert found["same_verdict"].startswith("50.0%") and "n=2" in found["same_verdict"]
+    assert found["mean_shift"] == pytest.approx(0.1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_memory_is_read_after_a_tenth_and_at_the_end(tiny_checkpoint, tmp_path, capsys):
+    (tmp_path / "comve").mkdir()
+    rows = [f"{n},Ice is cold {n}.,Ice is hot {n}." for n in range(20)]
+    (tmp_path / "comve" / "train.csv").write_text("\n".join(["id,sent0,sent1", *rows]))
+    memory.main(["--model", str(tiny_checkpoint), "--data", str(tmp_path), "--json"])
+    peaks = json.loads(capsys.readouterr().out)
+    assert list(peaks) == ["4", "40"] and 0 < peaks["4"] <= peaks["40"]
