@@ -48,5 +48,11 @@ def test_a_premise_changes_a_verdict_and_an_irrelevant_one_does_not(guard):
     assert [score >= 0.5 for score in scores] == [True, True, False]
 
 
+def test_a_setting_decides_whether_a_spoon_may_float(guard):
+    text = "The spoon floats in mid-air."
+    assert guard.check(text, context="We are aboard a space station.").ok
+    assert guard.check(text, context="We are in the kitchen.").flagged
+
+
 def test_choose_picks_the_sensible_sentence(guard):
     assert Verifier.load().choose(["He drank a brick.", "He drank a coffee."]) == 1
