@@ -1,6 +1,7 @@
 """Checks on what callers pass in, shared by the verifier and the guard."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Real
 
 from veraguard.errors import InputError, NotTextError
 
@@ -32,6 +33,12 @@ def as_texts(values: object, name: str) -> list[str]:
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise NotTextError(f"{name} must be a list of strings, not {type(values).__name__}")
     return [as_text(value, f"{name}[{index}]") for index, value in enumerate(values)]
+
+
+def as_probability(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return float(value)
 
 
 def as_context(value: object) -> str | None:

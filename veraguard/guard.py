@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterable, Iterable
 from itertools import chain, islice
-from numbers import Real
 from typing import get_args
 
-from veraguard.arguments import Contexts, as_context, as_contexts, as_text, as_texts
+from veraguard.arguments import Contexts, as_context, as_contexts, as_probability, as_text, as_texts
 from veraguard.errors import ImplausibleError, InputError, NotTextError
 from veraguard.report import Action, Report
 from veraguard.session import Session
 from veraguard.streams import AsyncStream, Stream
-from veraguard.verifier import Verifier
+from veraguard.verifier import Verifier, as_verifier
 
 
 class Guard:
@@ -33,20 +32,13 @@ class Guard:
         *,
         scope: bool = True,
     ) -> None:
-        if verifier is not None and not isinstance(verifier, Verifier):
-            raise InputError(
-                f"verifier must be a Verifier, not {type(verifier).__name__}; "
-                "get one from Verifier.load(name)"
-            )
+        self.verifier = as_verifier(verifier)
         if action not in get_args(Action):
             raise InputError(f"action must be 'flag', 'drop' or 'raise', not {action!r}")
-        if not _is_probability(threshold):
-            raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")
+        self.threshold = as_probability(threshold, "threshold")
         if not isinstance(scope, bool):
             raise InputError(f"scope must be True or False, not {scope!r}")
-        self.verifier = verifier or Verifier.load()
         self.action = action
-        self.threshold = float(threshold)
         self.scope = scope
 
     def check(self, text: str, context: str | None = None) -> Report:
@@ -85,7 +77,3 @@ class Guard:
                 f"astream needs an async iterable of strings, not {type(chunks).__name__}"
             )
         return AsyncStream(Session(self, context), chunks)
-
-
-def _is_probability(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1

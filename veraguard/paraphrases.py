@@ -7,15 +7,14 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
-from veraguard.arguments import as_context, as_text, as_texts
+from veraguard.arguments import as_context, as_probability, as_text, as_texts
 from veraguard.claims import Claim
 from veraguard.errors import InputError, require
-from veraguard.verifier import Verifier
+from veraguard.verifier import Verifier, as_verifier
 
 if TYPE_CHECKING:
     from veraguard.model.embedding import Embedder
@@ -103,16 +102,11 @@ class ParaphraseFilter:
         device: str = "auto",
     ) -> None:
         require("paraphrase", "sentence_transformers")
-        if verifier is not None and not isinstance(verifier, Verifier):
-            raise InputError(
-                f"verifier must be a Verifier, not {type(verifier).__name__}; "
-                "get one from Verifier.load(name)"
-            )
+        self.verifier = as_verifier(verifier)
         if not isinstance(embedder, str | os.PathLike) or not embedder:
             raise InputError(f"embedder must be a hub name or a folder, not {embedder!r}")
-        self.verifier = verifier or Verifier.load()
-        self.threshold = _as_fraction(threshold, "threshold")
-        self.margin = _as_fraction(margin, "margin")
+        self.threshold = as_probability(threshold, "threshold")
+        self.margin = as_probability(margin, "margin")
         self._slots = _as_pattern(slots)
         self._embedder_name = os.fspath(embedder)
         self._device = device
@@ -212,12 +206,6 @@ def _as_group(original: object, rewrites: object, where: str) -> tuple[str, list
     if not text.strip():
         raise InputError(f"{where}original is empty")
     return text, as_texts(rewrites, f"{where}rewrites")
-
-
-def _as_fraction(value: object, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
-    return float(value)
 
 
 def _as_pattern(slots: object) -> re.Pattern[str]:

@@ -107,6 +107,16 @@ class Verifier:
             return self._backend
 
 
+def as_verifier(value: object) -> Verifier:
+    """The built-in one in place of None."""
+    if not isinstance(value, Verifier | None):
+        raise InputError(
+            f"verifier must be a Verifier, not {type(value).__name__}; "
+            "get one from Verifier.load(name)"
+        )
+    return value or Verifier.load()
+
+
 def _load_local(request: Request) -> Backend:
     from veraguard.model.backend import load_backend
 

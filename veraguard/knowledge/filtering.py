@@ -6,11 +6,10 @@ from functools import cached_property
 from veraguard import text
 from veraguard.arguments import as_texts
 from veraguard.claims import Claim
-from veraguard.errors import InputError
 from veraguard.knowledge.cache import Cache, fingerprint
 from veraguard.knowledge.questions import one_line
 from veraguard.knowledge.results import Knowledge, check_threshold, is_kept
-from veraguard.verifier import Verifier
+from veraguard.verifier import Verifier, as_verifier
 
 _STATEMENTS_AT_ONCE = 128
 _NOT_KNOWLEDGE = ("markup", "reasoning")
@@ -45,9 +44,7 @@ class Scorer:
     """Raw scores: no scope, and no context."""
 
     def __init__(self, verifier: Verifier | None, cache: Cache) -> None:
-        if not isinstance(verifier, Verifier | None):
-            raise InputError(f"verifier must come from Verifier.load, not be {verifier!r}")
-        self._verifier = verifier or Verifier.load()
+        self._verifier = as_verifier(verifier)
         self._cache = cache
 
     def scores(self, statements: Sequence[str]) -> list[float | None]:
