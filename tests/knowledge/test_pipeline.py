@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pydantic import ValidationError
 
@@ -96,6 +97,9 @@ def test_the_most_confident_kept_pass_decides():
     assert Answer.model_validate_json(answer.model_dump_json()) == answer
     with pytest.raises(ValidationError, match="upgrade veraguard"):
         Answer.model_validate(answer.model_dump() | {"format_version": 2})
+    assert answer.at(np.float32(0.5)).model_dump_json() == answer.at(0.5).model_dump_json()
+    with pytest.raises(InputError, match="threshold must be a number"):
+        answer.at(True)
 
 
 def test_each_distinct_pass_runs_once_and_no_generator_sees_the_answer(cheese, tiny_t5, work):

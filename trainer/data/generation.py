@@ -1,14 +1,15 @@
 """The two jobs that use a language model: rewriting questions, and guessing answers."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
 
-from veraguard.errors import ModelError, summarise
-from veraguard.model.devices import choose_device
-from veraguard.model.hub import find_model
+from veraguard.errors import ModelError
+from veraguard.knowledge.pretrained import Pretrained, select_rows
 from veraguard.trainer.data.conversion import Statements, convert, needs_rewriting, with_context
 from veraguard.trainer.data.english.surface import split_last_sentence, tidy
 from veraguard.trainer.data.items import Item
@@ -20,18 +21,6 @@ MAX_INPUT_TOKENS = 256
 MAX_ANSWER_TOKENS = 10
 
 
-def _load(name: str, device: str) -> tuple[Any, Any]:
-    folder = find_model(name)
-    try:
-        seq2seq = AutoConfig.from_pretrained(folder, trust_remote_code=False).is_encoder_decoder
-        loader: Any = AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM
-        model = loader.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        return tokenizer, model.to(choose_device(device)).eval()
-    except (OSError, ValueError, RuntimeError) as error:
-        raise ModelError(f"Cannot load {name}: {summarise(error)}") from error
-
-
 class Seq2SeqConverter:
     """Rewrites "question </s> option", the input of Chen et al.'s (2021) converter.
 
@@ -39,7 +28,8 @@ class Seq2SeqConverter:
     """
 
     def __init__(self, name: str, device: str = "auto") -> None:
-        self._tokenizer, self._model = _load(name, device)
+        source = Pretrained(name, device)
+        self._tokenizer, self._model = source.tokenizer, source.model
         if not self._model.config.is_encoder_decoder:
             raise ModelError(f"{name} is not a seq2seq model, so it cannot convert questions.")
 
@@ -78,11 +68,19 @@ class Seq2SeqConverter:
         return statements
 
 
+class _Branch(NamedTuple):
+    tokens: tuple[int, ...]
+    samples: int
+    probability: float
+    parent: int
+
+
 class AnswerSampler:
     """Samples short answers from a seq2seq or a causal model, which is not shown the options."""
 
     def __init__(self, name: str, device: str = "auto") -> None:
-        self._tokenizer, self._model = _load(name, device)
+        source = Pretrained(name, device)
+        self._tokenizer, self._model = source.tokenizer, source.model
         self._stops = {self._tokenizer.eos_token_id}
         if not self._model.config.is_encoder_decoder:
             tokens = self._tokenizer.batch_decode([[n] for n in range(len(self._tokenizer))])
@@ -90,40 +88,49 @@ class AnswerSampler:
 
     @torch.inference_mode()
     def __call__(self, question: str, samples: int, seed: int) -> dict[str, float]:
-        """Each distinct answer that came to an end, with the probability of generating it."""
-        seq2seq = self._model.config.is_encoder_decoder
-        inputs = self._tokenizer(
-            question if seq2seq else f"Question: {question}\nAnswer:",
-            truncation=True,
-            max_length=MAX_INPUT_TOKENS,
-            return_tensors="pt",
-        ).to(self._model.device)
+        """Each distinct answer that came to an end, with the probability of generating it.
+
+        Samples that agree so far share a row and finished ones leave, unlike in `generate`.
+        """
         torch.manual_seed(seed)
-        output = self._model.generate(
-            **inputs,
-            do_sample=True,
-            num_beams=1,
-            temperature=1.0,
-            top_k=0,
-            top_p=1.0,
-            num_return_sequences=samples,
-            max_new_tokens=MAX_ANSWER_TOKENS,
-            eos_token_id=sorted(self._stops),
-            pad_token_id=self._tokenizer.eos_token_id,
-            output_logits=True,
-            return_dict_in_generate=True,
-        )
-        tokens = output.sequences[:, -len(output.logits) :]
-        steps = [
-            logits.log_softmax(-1).gather(1, tokens[:, step, None])
-            for step, logits in enumerate(output.logits)
-        ]
-        so_far = torch.cat(steps, dim=1).cumsum(1).exp().tolist()
+        steps = self._next_token_probabilities(question)
+        branches, probabilities = [_Branch((), samples, 1.0, 0)], next(steps)
         answers: dict[str, float] = {}
-        for row, probabilities in zip(tokens.tolist(), so_far, strict=True):
-            end = next((step for step, token in enumerate(row) if token in self._stops), None)
-            if end is not None:
-                text = self._tokenizer.decode(row[: end + 1], skip_special_tokens=True)
+        while True:
+            grown = list(_grow(branches, probabilities, samples))
+            for ended in (each for each in grown if each.tokens[-1] in self._stops):
+                text = self._tokenizer.decode(ended.tokens, skip_special_tokens=True)
                 if answer := text.partition("\n")[0].strip():
-                    answers[answer] = max(answers.get(answer, 0.0), probabilities[end])
-        return answers
+                    answers[answer] = max(answers.get(answer, 0.0), ended.probability)
+            branches = [each for each in grown if each.tokens[-1] not in self._stops]
+            if not branches or len(branches[0].tokens) == MAX_ANSWER_TOKENS:
+                return answers
+            probabilities = steps.send(branches)
+
+    def _next_token_probabilities(self, question: str) -> Generator[Tensor, list[_Branch], None]:
+        """One row for the prompt, and then one for each branch that is sent."""
+        model = self._model
+        seq2seq = model.config.is_encoder_decoder
+        prompt = question if seq2seq else f"Question: {question}\nAnswer:"
+        ids = self._tokenizer(prompt, truncation=True, max_length=MAX_INPUT_TOKENS)["input_ids"]
+        tokens = torch.tensor([ids], device=model.device)
+        if seq2seq:
+            encoded = model.get_encoder()(input_ids=tokens).last_hidden_state
+            tokens = tokens.new_tensor([[model.generation_config.decoder_start_token_id]])
+        past: dict[str, Any] = {}
+        while True:
+            inputs: dict[str, Any] = {"decoder_input_ids" if seq2seq else "input_ids": tokens}
+            if seq2seq:
+                inputs["encoder_outputs"] = BaseModelOutput(encoded.expand(len(tokens), -1, -1))
+            output = model(**inputs, **past, use_cache=True)
+            branches = yield output.logits[:, -1].softmax(-1)
+            past = select_rows(output, tokens.new_tensor([each.parent for each in branches]))
+            tokens = tokens.new_tensor([each.tokens[-1:] for each in branches])
+
+
+def _grow(branches: list[_Branch], probabilities: Tensor, samples: int) -> Iterator[_Branch]:
+    draws = torch.multinomial(probabilities, samples, replacement=True).tolist()
+    for row, branch in enumerate(branches):
+        for token, count in Counter(draws[row][: branch.samples]).items():
+            probability = branch.probability * probabilities[row, token].item()
+            yield _Branch((*branch.tokens, token), count, probability, row)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from veraguard import text
-from veraguard.arguments import as_texts
+from veraguard.arguments import as_probability, as_texts
 from veraguard.claims import Claim
 from veraguard.knowledge.cache import Cache, fingerprint
 from veraguard.knowledge.questions import one_line
-from veraguard.knowledge.results import Knowledge, check_threshold, is_kept
+from veraguard.knowledge.results import Knowledge, is_kept
 from veraguard.verifier import Verifier, as_verifier
 
 _STATEMENTS_AT_ONCE = 128
@@ -23,7 +23,7 @@ def filter_knowledge(
     split: bool = True,
 ) -> list[Knowledge]:
     """Each distinct statement in `samples`, with its raw score and whether it is kept."""
-    check_threshold(threshold)
+    threshold = as_probability(threshold, "threshold")
     statements = to_statements(as_texts(samples, "samples"), split=split)
     scores = Scorer(verifier, Cache()).scores(statements)
     return [

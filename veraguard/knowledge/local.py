@@ -10,7 +10,7 @@ from typing import Any, Self
 from veraguard.errors import InputError
 from veraguard.knowledge import generation
 from veraguard.knowledge.generation import Sampling
-from veraguard.knowledge.pretrained import Pretrained
+from veraguard.knowledge.pretrained import Pretrained, select_rows
 from veraguard.knowledge.questions import Question
 
 RAINIER = "liujch1998/rainier-large"
@@ -88,10 +88,7 @@ class TransformersGenerator:
             extra = {"num_return_sequences": samples}
         else:
             read = model.base_model(inputs[:, :-1], use_cache=True)
-            # transformers renamed this within the versions that we support.
-            name = "cache" if "cache" in read else "past_key_values"
-            read[name].reorder_cache(inputs.new_zeros(samples))
-            inputs, extra = inputs.repeat(samples, 1), {name: read[name]}
+            inputs, extra = inputs.repeat(samples, 1), select_rows(read, inputs.new_zeros(samples))
         return {"input_ids": inputs, "attention_mask": inputs.new_ones(inputs.shape), **extra}
 
     def _room(self) -> int:

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from veraguard.arguments import as_texts
+from veraguard.arguments import as_probability, as_texts
 from veraguard.errors import InputError, ModelError
 from veraguard.knowledge.answering import UNIFIED_QA, Answerer, Pass
 from veraguard.knowledge.cache import Cache
 from veraguard.knowledge.filtering import Scorer, to_statements
 from veraguard.knowledge.generation import Generator
 from veraguard.knowledge.questions import Question
-from veraguard.knowledge.results import Answer, Knowledge, check_threshold, is_kept
+from veraguard.knowledge.results import Answer, Knowledge, is_kept
 from veraguard.verifier import Verifier
 
 
@@ -42,7 +42,7 @@ class Pipeline:
         device: str = "auto",
         progress: bool = False,
     ) -> None:
-        check_threshold(threshold)
+        threshold = as_probability(threshold, "threshold")
         if not isinstance(generator, Generator):
             raise InputError(f"a generator needs identity() and generate(); got {generator!r}")
         self._generator, self._threshold, self._split = generator, threshold, split

@@ -57,18 +57,14 @@ class Pretrained:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         from veraguard.model.devices import choose_device
+        from veraguard.model.network import load_pretrained
 
         device = choose_device(self._device)
         seq2seq = self.config.is_encoder_decoder
         loader: Any = AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM
+        model = load_pretrained(loader, self.folder, torch.float32)
         with self._loading():
-            model, report = loader.from_pretrained(
-                self.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-            )
-            model.to(device).eval()
-        if missing := sorted(report["missing_keys"]):
-            raise ModelError(f"{self.name} cannot write text: its weights lack {missing[0]}")
-        return model
+            return model.to(device).eval()
 
     def tokens(self, text: str) -> list[int]:
         """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
@@ -91,3 +87,11 @@ class Pretrained:
                 yield
         except Exception as error:  # each file format fails in its own way
             raise ModelError(f"cannot load {self.name}: {summarise(error)}") from error
+
+
+def select_rows(output: Any, rows: Any) -> dict[str, Any]:
+    """The argument with which a model goes on from these rows of its last output."""
+    # transformers renamed this within the versions that we support.
+    name = "cache" if "cache" in output else "past_key_values"
+    output[name].reorder_cache(rows)
+    return {name: output[name]}

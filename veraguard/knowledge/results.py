@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
-from veraguard.errors import InputError
+from veraguard.arguments import as_probability
 from veraguard.knowledge.questions import Question
 
 FORMAT_VERSION = 1
@@ -68,7 +68,7 @@ class Answer(BaseModel):
 
     def at(self, threshold: float) -> Answer:
         """The answer under another threshold, with no model run. At 0, nothing is filtered."""
-        check_threshold(threshold)
+        threshold = as_probability(threshold, "threshold")
         statements = [
             each.model_copy(update={"kept": is_kept(each.score, threshold)})
             for each in self.statements
@@ -86,8 +86,3 @@ def most_probable(question: Question, probabilities: Sequence[float]) -> str:
 
 def is_kept(score: float | None, threshold: float) -> bool:
     return score is None or score >= threshold
-
-
-def check_threshold(threshold: object) -> None:
-    if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
-        raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")

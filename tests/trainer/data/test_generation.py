@@ -60,6 +60,26 @@ def test_an_answer_has_the_probability_of_its_tokens_and_the_end(request, model)
     assert answers == sampler("What is cold?", 50, seed=0)
 
 
+@pytest.mark.parametrize("model", ["tiny_t5", "tiny_llama"])
+def test_samples_that_share_rows_keep_their_own_probabilities(request, model):
+    sampler = AnswerSampler(str(request.getfixturevalue(model)), "cpu")
+    encode, network = sampler._tokenizer.encode, sampler._model
+    allowed = torch.full((300,), -torch.inf)
+    allowed[[*encode("ice is cold", add_special_tokens=False), 1]] = 0
+    network.lm_head.register_forward_hook(lambda _, __, out: out + allowed)
+    answers = sampler("What is cold?", 50, seed=0)
+    assert len(answers) > 5
+    for answer, probability in answers.items():
+        labels = [*encode(answer, add_special_tokens=False), 1]
+        if model == "tiny_t5":
+            inputs, wanted = encode("What is cold?"), labels
+        else:
+            prompt = encode("Question: What is cold?\nAnswer:")
+            inputs, wanted = prompt + labels, [-100] * len(prompt) + labels
+        loss = network(torch.tensor([inputs]), labels=torch.tensor([wanted])).loss
+        assert probability == pytest.approx((-loss * len(labels)).exp().item(), rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("answers", "kept"),
     [
