@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,9 +12,12 @@ from benchmarks.untrained import write_untrained
 from veraguard import Verifier
 from veraguard.errors import VeraguardError
 from veraguard.trainer import evaluation
+from veraguard.trainer.data import Group, read_groups
 from veraguard.trainer.data.build import Build
+from veraguard.trainer.data.english.surface import fingerprint
 from veraguard.trainer.display import HEADINGS, markdown_table
 from veraguard.trainer.evaluation import Evaluation, LabelledSet
+from veraguard.trainer.sources import WRITTEN
 
 # Unweighted mean dev accuracy in Liu et al. (2023), as given in a third party's digest of it.
 PUBLISHED = {
@@ -50,7 +54,19 @@ def read_dev_sets(options: argparse.Namespace) -> list[LabelledSet]:
         draft = options.groups.with_name(f"{options.groups.name}.partial")
         Build(data_root(options.data), draft, announce=lambda m: print(m, file=sys.stderr)).run()
         draft.rename(options.groups)
-    return evaluation.read_sets([], options.groups, options.sets, "dev", options.limit)
+    sets = evaluation.read_sets([], options.groups, options.sets, "dev", options.limit)
+    return without_written(sets)
+
+
+def without_written(sets: list[LabelledSet]) -> list[LabelledSet]:
+    """Leave out the few groups that share a statement with the model-written training pairs."""
+    groups = (group for path in WRITTEN.glob("*.tsv") for group in read_groups(path))
+    written = {fingerprint(text) for group in groups for text in group.statements}
+
+    def is_new(group: Group) -> bool:
+        return written.isdisjoint(map(fingerprint, group.statements))
+
+    return [replace(each, groups=list(filter(is_new, each.groups))) for each in sets]
 
 
 def measure_models(options: argparse.Namespace, scratch: Path) -> list[Evaluation]:

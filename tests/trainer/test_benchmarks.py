@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import ablations, accuracy
 from veraguard.trainer import evaluation
+from veraguard.trainer.data import Group
 
 
 def cells(output, label):
@@ -21,6 +22,13 @@ def test_accuracy_puts_models_side_by_side(recipe_file, tiny_checkpoint, built_f
     figures = [str(each.paper_groups["seen"].measures["accuracy"]) for each in results]
     assert cells(output, "seen") == ["seen (2 sets)", "40", *figures, "85.5", "83.0"]
     assert cells(output, "set")[3] == "recipe, untrained"
+
+
+def test_accuracy_leaves_out_what_the_written_pairs_taught():
+    new = Group(("Zorbs are round.",), ("Zorbs are square.",))
+    taught = Group(("Zorbs can roll.",), ("a goldfish can climb a ladder",))
+    (kept,) = accuracy.without_written([evaluation.LabelledSet("quiz", "seen", [taught, new])])
+    assert kept.groups == [new]
 
 
 def test_ablations_state_seed_noise_and_redo_nothing(
