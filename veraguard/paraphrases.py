@@ -27,7 +27,7 @@ EMBEDDER_REVISION = "e8c3b32edf5434bc2275fc9bab85f82640a19130"
 SLOTS = r"<\w+>|\{\w*\}"
 # From `python -m benchmarks.paraphrases --tune`, for EMBEDDER and the built-in verifier.
 THRESHOLD = 0.75
-MARGIN = 0.12
+MARGIN = 0.08
 
 Outcome = Literal["kept", "empty", "wrong_slots", "dissimilar", "illogical", "too_long"]
 
