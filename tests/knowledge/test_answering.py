@@ -105,5 +105,5 @@ def test_missing_weights_are_never_made_up(tiny_t5, tmp_path):
     config = transformers.AutoConfig.from_pretrained(folder, num_decoder_layers=3)
     config.save_pretrained(folder)
     asked = Pass.of(Question("What is cold?", ["ice", "fire"]))
-    with pytest.raises(ModelError, match="lack decoder"):
+    with pytest.raises(ModelError, match=r"^the weights in .+ lack decoder"):
         Answerer(folder, "cpu", Cache()).probabilities([asked])
