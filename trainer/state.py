@@ -81,7 +81,7 @@ def resume(
     if old is None:
         raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
     changed = list(_differences(old.recipe, new.recipe))
-    if any(key.startswith(("model", "lora")) and key != "model.dropout" for key in changed):
+    if any(_makes_another_model(key, old.recipe) for key in changed):
         raise InputError(
             f"{out} holds a run of another model ({', '.join(changed)}): give a new --out"
         )
@@ -96,6 +96,14 @@ def resume(
     if old.holdout_digest == new.holdout_digest:  # Otherwise the results cannot be compared.
         kept += ["validations", "best_step"]
     return new.model_copy(update={name: getattr(old, name) for name in kept})
+
+
+def _makes_another_model(key: str, old: dict[str, Any]) -> bool:
+    if key in ("model.backbone", "model.checkpoint"):
+        source = Path(old["model"][key.removeprefix("model.")] or "")
+        has_moved = source.is_absolute() and not source.exists()
+        return not has_moved
+    return key.startswith(("model", "lora")) and key != "model.dropout"
 
 
 def _digest(sets: Iterable[list[Group]], settings: object) -> str:
@@ -149,6 +157,9 @@ def save(out: Path, progress: Progress, tensors: dict[str, Tensor]) -> None:
 def restore(out: Path, parameters: Mapping[str, Tensor], optimizer: Optimizer) -> None:
     saved = load_file(out / STATE_FILE)
     state: dict[int, dict[str, Tensor]] = {}
+    shapes = {name: each.shape for name, each in saved.items() if not name.startswith("optimizer.")}
+    if shapes != {name: each.shape for name, each in parameters.items()}:
+        raise InputError(f"{out} holds the weights of another model: give a new --out")
     for name, parameter in parameters.items():
         parameter.copy_(_like(saved.pop(name), parameter))
     optimised = optimizer.param_groups[0]["params"]

@@ -142,6 +142,29 @@ def test_curves_have_every_step(recipe_file):
     assert [event.step for event in curves.Scalars("holdout/binary_loss")] == [5]
 
 
+def test_a_run_goes_on_after_its_backbone_has_moved(recipe_file, tiny_t5):
+    before, after = recipe_file.parent / "before", recipe_file.parent / "after"
+    shutil.copytree(tiny_t5, before)
+    run(recipe_file, "out", f"model.backbone={before}", stop_at=5)
+    with pytest.raises(InputError, match=r"another model \(model\.backbone\)"):
+        run(recipe_file, "out", allow_changes=True)
+    before.rename(after)
+    with pytest.raises(InputError, match=r"differs in model\.backbone"):
+        run(recipe_file, "out", f"model.backbone={after}")
+    assert run(recipe_file, "out", f"model.backbone={after}", allow_changes=True).finished
+    run(recipe_file, "unbroken")
+    torch.testing.assert_close(saved(recipe_file, "out"), saved(recipe_file, "unbroken"))
+
+
+def test_another_backbone_cannot_stand_in_for_a_missing_one(recipe_file, tiny_t5, tiny_llama):
+    before, readout = recipe_file.parent / "before", "model.readout=last_token"
+    shutil.copytree(tiny_t5, before)
+    run(recipe_file, "out", readout, f"model.backbone={before}", stop_at=1)
+    shutil.rmtree(before)
+    with pytest.raises(InputError, match="weights of another model"):
+        run(recipe_file, "out", readout, f"model.backbone={tiny_llama}", allow_changes=True)
+
+
 def test_resuming_with_another_recipe_or_data_needs_permission(recipe_file):
     run(recipe_file, "out", stop_at=5)
     with pytest.raises(InputError, match=r"differs in stages\.1\.steps"):
