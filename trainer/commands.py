@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from veraguard.trainer.evaluation import LabelledSet
     from veraguard.trainer.metrics import Scored
 
-__all__ = ["calibrate", "evaluate", "train"]
-
 STOPPED = 3
 
 Data = Annotated[Path | None, typer.Option(help="A folder that `veraguard data` built.")]

@@ -15,8 +15,6 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_r
 from veraguard.claims import Assessment, Claim
 from veraguard.errors import InputError, ModelError, summarise
 
-__all__ = ["RemoteBackend"]
-
 FORMAT_VERSION = 1
 KEY_VARIABLE = "VERAGUARD_API_KEY"
 

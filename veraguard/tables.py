@@ -19,8 +19,6 @@ from typing import Any, Self
 
 from veraguard.errors import InputError
 
-__all__ = ["BadRow", "Row", "Table"]
-
 SEPARATORS = ",;\t|"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 MAX_TITLE_LINES = 100

@@ -24,8 +24,6 @@ from veraguard.trainer.data.ledger import Ledger, split_of
 from veraguard.trainer.data.manifest import Counts, Manifest, SetInfo, Split, write_manifest
 from veraguard.trainer.data.swaps import swapped_groups
 
-__all__ = ["Build"]
-
 HOLDOUT_SHARE = 0.05
 
 Placed = Iterable[tuple[Split, Group]]

@@ -7,8 +7,6 @@ import typer
 
 from veraguard.errors import require
 
-__all__ = ["data"]
-
 
 def data(
     source_folder: Annotated[Path, typer.Argument(help="Holds one folder for each data set.")],

@@ -16,8 +16,6 @@ from veraguard.trainer.data.english.surface import (
 )
 from veraguard.trainer.data.items import Item
 
-__all__ = ["Statements", "convert", "needs_rewriting", "question_and_answer"]
-
 # One statement per option; None where no grammatical one can be made.
 Statements = list[str | None]
 

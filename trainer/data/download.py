@@ -10,8 +10,6 @@ from pathlib import Path
 
 from veraguard.errors import InputError, summarise
 
-__all__ = ["fetch_set"]
-
 TIMEOUT_SECONDS = 30
 
 # Sets with no address that is known to hold the same bytes, or that may not be passed on.

@@ -15,8 +15,6 @@ from veraguard.trainer.data.groups import Group
 from veraguard.trainer.data.items import Item
 from veraguard.trainer.data.manifest import SetInfo, Split
 
-__all__ = ["add_falsehoods"]
-
 NAME = "falsehoods"
 SAMPLES, KEPT, MAX_PROBABILITY = 50, 3, 0.15
 # Sets with short answers to open questions. SciQ would make the result non-commercial.

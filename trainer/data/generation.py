@@ -14,8 +14,6 @@ from veraguard.trainer.data.conversion import Statements, convert, needs_rewriti
 from veraguard.trainer.data.english.surface import split_last_sentence, tidy
 from veraguard.trainer.data.items import Item
 
-__all__ = ["AnswerSampler", "Seq2SeqConverter"]
-
 BATCH_SIZE = 32
 MAX_INPUT_TOKENS = 256
 MAX_ANSWER_TOKENS = 10
@@ -81,10 +79,7 @@ class AnswerSampler:
     def __init__(self, name: str, device: str = "auto") -> None:
         source = Pretrained(name, device)
         self._tokenizer, self._model = source.tokenizer, source.model
-        self._stops = {self._tokenizer.eos_token_id}
-        if not self._model.config.is_encoder_decoder:
-            tokens = self._tokenizer.batch_decode([[n] for n in range(len(self._tokenizer))])
-            self._stops |= {n for n, token in enumerate(tokens) if "\n" in token}
+        self._stops = set(source.line_ends)
 
     @torch.inference_mode()
     def __call__(self, question: str, samples: int, seed: int) -> dict[str, float]:

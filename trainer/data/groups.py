@@ -10,8 +10,6 @@ from typing import Any
 from veraguard.errors import InputError
 from veraguard.tables import BadRow, Row, Table
 
-__all__ = ["Group", "read_groups", "write_groups"]
-
 FORMAT_VERSION = 1
 MAX_PROBLEMS_SHOWN = 5
 

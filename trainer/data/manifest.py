@@ -8,8 +8,6 @@ from pydantic import BaseModel, ValidationError
 
 from veraguard.errors import InputError
 
-__all__ = ["Counts", "Manifest", "Role", "SetInfo", "Split", "read_manifest", "write_manifest"]
-
 FORMAT_VERSION = 1
 
 Role = Literal["knowledge", "seen", "unseen1", "unseen2", "extra"]

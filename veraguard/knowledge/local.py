@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, Self
 
 from veraguard.errors import InputError
@@ -74,7 +73,7 @@ class TransformersGenerator:
                 top_p=float(sampling.top_p),
                 temperature=float(sampling.temperature),
                 max_new_tokens=sampling.max_tokens,
-                eos_token_id=self._stops,
+                eos_token_id=self._source.line_ends,
                 pad_token_id=self._source.tokenizer.eos_token_id,
             )
         written = output[:, 1 if model.config.is_encoder_decoder else len(ids) :]
@@ -95,10 +94,3 @@ class TransformersGenerator:
         config = self._source.config
         positions: int = getattr(config, "max_position_embeddings", _T5_INPUT_TOKENS)
         return positions - (0 if config.is_encoder_decoder else self._sampling.max_tokens)
-
-    @cached_property
-    def _stops(self) -> list[int]:
-        tokenizer = self._source.tokenizer
-        tokens = tokenizer.batch_decode([[index] for index in range(len(tokenizer))])
-        line_breaks = [index for index, token in enumerate(tokens) if "\n" in token]
-        return [tokenizer.eos_token_id, *line_breaks]

@@ -66,6 +66,13 @@ class Pretrained:
         with self._loading():
             return model.to(device).eval()
 
+    @cached_property
+    def line_ends(self) -> list[int]:
+        """The ids that end a line of output: the end of the sequence, and any with a line break."""
+        tokens = self.tokenizer.batch_decode([[index] for index in range(len(self.tokenizer))])
+        line_breaks = [index for index, token in enumerate(tokens) if "\n" in token]
+        return [self.tokenizer.eos_token_id, *line_breaks]
+
     def tokens(self, text: str) -> list[int]:
         """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
         for special in self._special:
