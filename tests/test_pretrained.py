@@ -1,4 +1,4 @@
-"""The default verifier and scope model, for real."""
+"""The packaged verifiers and scope model, for real."""
 
 from pathlib import Path
 
@@ -9,16 +9,19 @@ from veraguard import Guard, ModelError, Verifier
 pytestmark = pytest.mark.pretrained
 
 
-@pytest.fixture(scope="module")
-def guard():
-    guard = Guard()
+def loaded(guard):
     try:
         guard.check("Ice is cold.")
     except ModelError as error:
         if "could not be downloaded" in str(error) or "hub does not offer" in str(error):
-            pytest.skip(f"this machine cannot download the default model: {error}")
+            pytest.skip(f"this machine cannot download the model: {error}")
         raise
     return guard
+
+
+@pytest.fixture(scope="module")
+def guard():
+    return loaded(Guard())
 
 
 def test_nonsense_is_flagged_and_the_rest_is_not(guard):
@@ -56,3 +59,11 @@ def test_a_setting_decides_whether_a_spoon_may_float(guard):
 
 def test_choose_picks_the_sensible_sentence(guard):
     assert Verifier.load().choose(["He drank a brick.", "He drank a coffee."]) == 1
+
+
+def test_the_fast_verifier_flags_nonsense_and_accepts_a_true_negation():
+    fast = loaded(Guard(Verifier.load("fast")))
+    text = "Cows eat grass. She parked the bus in her handbag. A cat is not a machine."
+    assert [each.text for each in fast.check(text).flagged] == [
+        "She parked the bus in her handbag."
+    ]

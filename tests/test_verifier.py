@@ -12,6 +12,7 @@ from veraguard.claims import Assessment
 from veraguard.model import backend
 from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
 from veraguard.model.encoding import Encoder
+from veraguard.model.request import PACKAGED, WEIGHTS
 
 STATEMENTS = ["Rocks are very much like cheese and not like water.", "Ice is cold.", "Birds fly."]
 TOO_LONG = "Ice is " + "very " * 200 + "much like cheese."
@@ -188,3 +189,9 @@ def test_threads_get_their_own_scores(verifier):
     with ThreadPoolExecutor(16) as pool:
         scores = [each for (each,) in pool.map(lambda one: verifier.score([one]), statements)]
     assert scores == pytest.approx(verifier.score(statements), abs=1e-5)
+
+
+def test_the_packaged_weights_stay_under_15_mb():
+    files = [path for path in WEIGHTS.rglob("*") if path.is_file()]
+    assert {path.parent.name for path in files} >= set(PACKAGED)
+    assert sum(path.stat().st_size for path in files) <= 15_000_000

@@ -44,8 +44,9 @@ class Verifier:
         """Name a verifier. Its weights load on first use, and equal calls share them.
 
         Args:
-            model: "builtin", a released Vera such as "liujch1998/vera", a checkpoint folder, or the
-                URL of `veraguard serve`, which has its own device and precision.
+            model: "builtin"; "fast", which is smaller and less accurate; a released Vera such as
+                "liujch1998/vera"; a checkpoint folder; or the URL of `veraguard serve`, which has
+                its own device and precision.
             device: "auto" takes CUDA, then MPS, then the CPU; or "cpu", "mps", "cuda", "cuda:1".
             precision: "auto" is the fastest that is safe on the device.
             check_head: Refuse a Vera checkpoint whose head looks untrained.

@@ -28,7 +28,7 @@ def serve(
     ] = "flag",
     threshold: Annotated[float, typer.Option(help="A score below this is implausible.")] = 0.5,
     scope: Annotated[bool, typer.Option(help="Leave advice and the like unchecked.")] = True,
-    model: Annotated[str, typer.Option(help="builtin, a hub name or a folder.")] = "builtin",
+    model: Annotated[str, typer.Option(help="builtin, fast, a hub name or a folder.")] = "builtin",
     device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "auto",
     precision: Annotated[Precision, typer.Option(help="The model's arithmetic.")] = "auto",
     max_requests: Annotated[

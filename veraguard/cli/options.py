@@ -19,7 +19,7 @@ ScopeOption = Annotated[
     bool, typer.Option(help="Leave advice, fiction, specialist facts and the like unchecked.")
 ]
 ModelOption = Annotated[
-    str, typer.Option(help="builtin, a hub name, a checkpoint folder or a server's URL.")
+    str, typer.Option(help="builtin, fast, a hub name, a checkpoint folder or a server's URL.")
 ]
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="The arithmetic that the model runs in.")]

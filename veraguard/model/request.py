@@ -13,7 +13,7 @@ from veraguard.model.released import check_architecture
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
-PACKAGED = ("builtin",)
+PACKAGED = ("builtin", "fast")
 
 _DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -56,6 +56,6 @@ def _find_folder(model: str | os.PathLike[str]) -> Path | None:
     if isinstance(model, str) and _HUB_NAME.fullmatch(model) and not folder.exists():
         return None
     raise ModelError(
-        f"unknown model {os.fspath(model)!r}: it is not {' or '.join(map(repr, PACKAGED))}, "
+        f"unknown model {os.fspath(model)!r}: it is not {', '.join(map(repr, PACKAGED))}, "
         "a checkpoint folder, or a hub name such as 'liujch1998/vera'"
     )
