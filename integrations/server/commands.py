@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from veraguard.cli import options
 from veraguard.errors import require
 from veraguard.guard import Guard
 from veraguard.integrations.server import SERVER_MODULES
 from veraguard.integrations.server.limits import Limits
-from veraguard.model.request import Precision
 from veraguard.remote import KEY_VARIABLE
 from veraguard.report import Action
 from veraguard.verifier import Verifier
@@ -26,11 +26,11 @@ def serve(
     action: Annotated[
         Action, typer.Option(case_sensitive=False, help="For chat, and other routes' default.")
     ] = "flag",
-    threshold: Annotated[float, typer.Option(help="A score below this is implausible.")] = 0.5,
-    scope: Annotated[bool, typer.Option(help="Leave advice and the like unchecked.")] = True,
-    model: Annotated[str, typer.Option(help="builtin, fast, a hub name or a folder.")] = "builtin",
-    device: Annotated[str, typer.Option(help="auto, cpu, mps, cuda or cuda:N.")] = "auto",
-    precision: Annotated[Precision, typer.Option(help="The model's arithmetic.")] = "auto",
+    threshold: options.ThresholdOption = 0.5,
+    scope: options.ScopeOption = True,
+    model: options.ModelOption = "builtin",
+    device: options.DeviceOption = "auto",
+    precision: options.PrecisionOption = "auto",
     max_requests: Annotated[
         int, typer.Option(min=1, help="How many may run or wait; one more gets 429.")
     ] = Limits.max_requests,
