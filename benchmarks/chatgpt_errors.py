@@ -18,8 +18,8 @@ from benchmarks.inputs import THRESHOLD, parser_for, read_rows, refusing
 from benchmarks.labelled_errors import READERS, Outcome, coverage, detection, sample, through_guard
 from benchmarks.stats import Share
 from veraguard import Guard, InputError, Verifier
-from veraguard.claims import Claim
 from veraguard.tables import Row
+from veraguard.verifiers.claims import Claim
 
 ITEMS = Path(__file__).parent / "items" / "chatgpt_errors.tsv"
 PUBLISHED = {"precision": 0.91, "recall": 0.74, "f1": 0.82}

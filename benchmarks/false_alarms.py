@@ -16,11 +16,11 @@ from benchmarks.inputs import THRESHOLD, parser_for, refusing
 from benchmarks.planting import Answer, Planted, plant_all, read_answers, read_nonsense
 from benchmarks.resampling import grouped_share
 from benchmarks.stats import Share
-from veraguard.claims import Assessment, Claim
 from veraguard.errors import InputError, require
-from veraguard.guard import Guard
-from veraguard.report import Report
-from veraguard.verifier import Verifier
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report
+from veraguard.verifiers.claims import Assessment, Claim
+from veraguard.verifiers.verifier import Verifier
 
 CURVE = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 # Counting these would make the share of flagged sentences look smaller than it is.
@@ -37,7 +37,7 @@ class Remembering:
         self._verifier = verifier
         self._known: dict[bool, dict[Claim, Assessment]] = {True: {}, False: {}}
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         known = self._known[scope]
         new = [claim for claim in claims if claim not in known]
         for claim, assessment in zip(new, self._verifier.assess(new, scope=scope), strict=True):

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.engines import ENGINES, REFERENCE, Score
 from veraguard import Guard, Verifier
-from veraguard.claims import Assessment
+from veraguard.verifiers.claims import Assessment
 
 _MAX_SINGLES = 40
 _MIN_SAMPLE = 3
@@ -32,7 +32,7 @@ def single_latencies(score: Score, statements: Sequence[str], seconds: float) ->
 def stream_delay(score: Score, statements: Sequence[str]) -> float:
     """The median wait from the word that completes a sentence to that sentence's release."""
     backend = SimpleNamespace(
-        assess=lambda claims, scope: list(map(Assessment, score([each.text for each in claims])))
+        assess=lambda claims: list(map(Assessment, score([each.text for each in claims])))
     )
     sent = 0.0
 

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from veraguard import Guard, ImplausibleError, InputError, ModelError, Report, Verifier, arguments
-from veraguard.claims import Assessment
 from veraguard.testing import FakeVerifier
+from veraguard.verifiers.claims import Assessment
 
 MIXED = "Snow is white. Stones are cheese. Is it raining? Soup is wet."
 
@@ -134,7 +134,7 @@ class Recorder:
     def __init__(self):
         self.claims = []
 
-    def assess(self, claims, *, scope):
+    def assess(self, claims):
         self.claims += claims
         return [Assessment(0.9)] * len(claims)
 

@@ -13,9 +13,9 @@ import pytest
 from pydantic import ValidationError
 
 from veraguard import InputError, ModelError, Verifier, errors, paraphrases
-from veraguard.claims import Assessment, Claim
 from veraguard.paraphrases import ParaphraseFilter, Paraphrases
 from veraguard.testing import FakeVerifier
+from veraguard.verifiers.claims import Assessment, Claim
 
 PAGE = Path(__file__).parents[1] / "docs" / "paraphrases.md"
 VOCABULARY = ["who", "is", "ice", "cold", "very", "cheese", "fire", "hot", "a", "b"]
@@ -99,7 +99,7 @@ def test_many_originals_share_one_call_with_each_original_as_the_context(build):
     calls = []
 
     class Recorder:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             calls.append((set(claims), scope))
             return [Assessment(0.5)] * len(claims)
 

@@ -18,9 +18,10 @@ from tests.integrations.server_helpers import (
     serving,
     wait_until,
 )
-from veraguard import Guard, InputError, ModelError, Verifier, remote
-from veraguard.claims import Assessment
-from veraguard.remote import RemoteBackend
+from veraguard import Guard, InputError, ModelError, Verifier
+from veraguard.verifiers import served as remote
+from veraguard.verifiers.claims import Assessment
+from veraguard.verifiers.served import RemoteBackend
 
 INFO = {
     "format_version": 1,
@@ -40,7 +41,7 @@ def no_key(monkeypatch):
 class Sensitive:
     """Its answers depend on everything that a guard passes."""
 
-    def assess(self, claims, *, scope):
+    def assess(self, claims):
         return [
             Assessment(reason="advice")
             if scope and text.startswith("Try")

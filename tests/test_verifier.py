@@ -8,11 +8,11 @@ import torch
 from transformers import AutoTokenizer, T5ForConditionalGeneration
 
 from veraguard import Guard, InputError, ModelError, Verifier
-from veraguard.claims import Assessment
-from veraguard.model import backend
 from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
 from veraguard.model.encoding import Encoder
 from veraguard.model.request import PACKAGED, WEIGHTS
+from veraguard.verifiers import local as backend
+from veraguard.verifiers.claims import Assessment
 
 STATEMENTS = ["Rocks are very much like cheese and not like water.", "Ice is cold.", "Birds fly."]
 TOO_LONG = "Ice is " + "very " * 200 + "much like cheese."
@@ -170,7 +170,7 @@ def test_the_model_loads_once_on_first_use(copy, monkeypatch):
 
 def test_no_text_crosses_between_threads_that_share_a_guard(verifier):
     class RealThenCheese:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             verifier.assess(claims)
             return [Assessment(float("cheese" not in claim.text)) for claim in claims]
 

@@ -145,6 +145,6 @@ def _score(
     model: str, device: str, precision: Precision, sets: list[LabelledSet]
 ) -> dict[str, Scored]:
     from veraguard.trainer.evaluation import score_sets
-    from veraguard.verifier import Verifier
+    from veraguard.verifiers.verifier import Verifier
 
     return score_sets(Verifier.load(model, device=device, precision=precision), sets)

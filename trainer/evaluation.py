@@ -14,7 +14,7 @@ from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.data.manifest import Split, read_manifest
 from veraguard.trainer.metrics import Scored
 from veraguard.trainer.scoring import score_groups
-from veraguard.verifier import Verifier
+from veraguard.verifiers.verifier import Verifier
 
 FORMAT_VERSION = 1
 # The paper's code samples large sets with this seed, down to this size.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veraguard.claims import Claim
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.metrics import Floats, Scored
-from veraguard.verifier import Verifier
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.verifier import Verifier
 
 # Beyond this, a score is 1 to the precision of a double.
 _MAX_LOGIT = 37.0

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 
-from veraguard.claims import Claim
 from veraguard.errors import InputError
 from veraguard.trainer.batches import Example
 from veraguard.trainer.checkpoints import fingerprint
 from veraguard.trainer.scoring import logits_of
-from veraguard.verifier import Verifier
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.verifier import Verifier
 
 FORMAT_VERSION = 1
 _CERTAIN = 20.0

@@ -2,9 +2,9 @@
 
 from veraguard.decorator import guarded
 from veraguard.errors import ImplausibleError, InputError, ModelError, VeraguardError
-from veraguard.guard import Guard
-from veraguard.report import Report, Statement
-from veraguard.verifier import Verifier
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report, Statement
+from veraguard.verifiers.verifier import Verifier
 
 __all__ = [
     "Guard",

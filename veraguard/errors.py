@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 if TYPE_CHECKING:
-    from veraguard.report import Report
+    from veraguard.pipeline.report import Report
 
 
 class VeraguardError(Exception):

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
 from veraguard.arguments import as_context, as_probability, as_text, as_texts
-from veraguard.claims import Claim
 from veraguard.errors import InputError, require
-from veraguard.verifier import Verifier, as_verifier
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.verifier import Verifier, as_verifier
 
 if TYPE_CHECKING:
     from veraguard.model.embedding import Embedder

@@ -1,23 +1,5 @@
 """Test code that uses a guard, without any weights."""
 
-from collections.abc import Callable, Sequence
-
-from veraguard.claims import Assessment, Claim
-from veraguard.verifier import Verifier
+from veraguard.verifiers.fake import FakeVerifier
 
 __all__ = ["FakeVerifier"]
-
-
-class FakeVerifier(Verifier):
-    """Scores each declarative English sentence by calling `score` with that sentence alone."""
-
-    def __init__(self, score: Callable[[str], float]) -> None:
-        super().__init__(lambda: _FunctionBackend(score), "fake")
-
-
-class _FunctionBackend:
-    def __init__(self, score: Callable[[str], float]) -> None:
-        self._score = score
-
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
-        return [Assessment(float(self._score(claim.text))) for claim in claims]

@@ -6,7 +6,7 @@ from typing import Any
 from veraguard.errors import InputError
 from veraguard.integrations.batch.checking import Result
 from veraguard.integrations.batch.sources import Layout
-from veraguard.report import Action
+from veraguard.pipeline.report import Action
 
 
 class AddedColumns:

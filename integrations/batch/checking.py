@@ -5,9 +5,9 @@ from typing import NamedTuple, TypedDict
 
 from veraguard.arguments import as_context, as_text
 from veraguard.errors import InputError
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.batch.settings import Settings
-from veraguard.report import Report
+from veraguard.pipeline.report import Report
 
 # A chunk is large enough to fill a GPU's batches, and it is all that a kill can cost.
 CHUNK_ROWS = 128

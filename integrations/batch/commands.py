@@ -8,7 +8,7 @@ import typer
 
 from veraguard.cli import options
 from veraguard.errors import InputError, require
-from veraguard.render import printable
+from veraguard.pipeline.render import printable
 
 
 def batch(

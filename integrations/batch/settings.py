@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from veraguard.arguments import as_context
 from veraguard.errors import InputError
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.model.request import PACKAGED, Precision
-from veraguard.report import Action
-from veraguard.verifier import Verifier
+from veraguard.pipeline.report import Action
+from veraguard.verifiers.verifier import Verifier
 
 
 @dataclass(frozen=True, kw_only=True)

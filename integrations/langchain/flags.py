@@ -11,7 +11,7 @@ from veraguard.decorator.attempts import flagged_in
 from veraguard.decorator.settings import OnReport, announce
 from veraguard.decorator.values import Checked
 from veraguard.errors import ImplausibleError
-from veraguard.report import Report, Statement
+from veraguard.pipeline.report import Report, Statement
 
 FLAG_EVENT = "veraguard_flag"
 

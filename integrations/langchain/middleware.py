@@ -13,7 +13,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from veraguard.decorator.settings import GuardKeywords, OnReport, check_on_report, resolve_guard
 from veraguard.decorator.values import Checked, check_value, context_from
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.langchain.flags import aconclude, conclude
 
 

@@ -20,7 +20,7 @@ from veraguard.decorator.settings import (
 )
 from veraguard.decorator.values import Checked, check_value, is_message
 from veraguard.errors import ImplausibleError, InputError, NotTextError
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.langchain.flags import (
     ImplausibleOutputError,
     aconclude,
@@ -28,7 +28,7 @@ from veraguard.integrations.langchain.flags import (
     conclude,
     dispatch,
 )
-from veraguard.report import Report
+from veraguard.pipeline.report import Report
 
 CONTEXT_KEY = "veraguard_context"
 _NAME = "GuardParser"

@@ -18,7 +18,7 @@ from veraguard.decorator.settings import (
 )
 from veraguard.decorator.values import Checked, context_from
 from veraguard.errors import InputError
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.langchain.flags import aconclude, conclude, feedback_on
 
 _USUAL_KEYS = ("question", "input", "query", "messages")

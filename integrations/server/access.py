@@ -8,7 +8,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
-from veraguard.remote import KEY_VARIABLE
+from veraguard.verifiers.served import KEY_VARIABLE
 
 KEY_HEADER = "x-veraguard-key"
 

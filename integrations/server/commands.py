@@ -7,12 +7,12 @@ import typer
 
 from veraguard.cli import options
 from veraguard.errors import require
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.server import SERVER_MODULES
 from veraguard.integrations.server.limits import Limits
-from veraguard.remote import KEY_VARIABLE
-from veraguard.report import Action
-from veraguard.verifier import Verifier
+from veraguard.pipeline.report import Action
+from veraguard.verifiers.served import KEY_VARIABLE
+from veraguard.verifiers.verifier import Verifier
 
 _UPSTREAM_KEY_VARIABLE = "VERAGUARD_UPSTREAM_API_KEY"
 

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from veraguard.arguments import as_context
-from veraguard.chat import ChunkGuard, guard_completion, question_of
 from veraguard.errors import InputError
-from veraguard.guard import Guard
+from veraguard.formats.chat import ChunkGuard, guard_completion, question_of
+from veraguard.formats.guard import Guard
 from veraguard.integrations.server.gate import JSON, media_type
 from veraguard.integrations.server.responses import (
     EventStream,
@@ -24,7 +24,7 @@ from veraguard.integrations.server.responses import (
 from veraguard.integrations.server.routes import split_lines
 from veraguard.integrations.server.service import Service
 from veraguard.integrations.server.upstream import Upstream, chunks_of, headers_of, read
-from veraguard.report import Report
+from veraguard.pipeline.report import Report
 
 _EVENTS = "text/event-stream"
 _DONE = b"[DONE]"

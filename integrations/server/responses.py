@@ -13,7 +13,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from veraguard.errors import ImplausibleError, InputError, ModelError
-from veraguard.report import Report
+from veraguard.pipeline.report import Report
 
 Json = dict[str, Any]
 

@@ -6,7 +6,6 @@ import anyio
 from fastapi import APIRouter, Request, Response
 
 from veraguard.arguments import as_context, as_text
-from veraguard.claims import Claim
 from veraguard.errors import ImplausibleError, InputError
 from veraguard.integrations.server import schemas
 from veraguard.integrations.server.gate import JSON, JSON_LINES, media_type
@@ -19,10 +18,11 @@ from veraguard.integrations.server.responses import (
     json_response,
 )
 from veraguard.integrations.server.service import Service
-from veraguard.remote import FORMAT_VERSION, Assessments, ServerInfo
-from veraguard.report import Report
-from veraguard.session import Session
+from veraguard.pipeline.report import Report
+from veraguard.pipeline.session import Session
 from veraguard.text import Assembler, Splitter
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.served import FORMAT_VERSION, Assessments, Readings, ServerInfo
 
 # A long text is taken in pieces, so that work on it stops soon after its client leaves.
 _PIECE = 16_384
@@ -66,6 +66,11 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
         """A score or a reason for each statement. `Verifier.load(url)` calls this."""
         return await service.run(lambda: _assess(service, body))
 
+    @router.post("/v1/read", response_model=Readings)
+    async def read(body: schemas.AssessRequest) -> Response:
+        """What the scope model makes of each sentence. `Verifier.load(url)` calls this."""
+        return await service.run(lambda: _read(service, body))
+
     @router.get("/v1/info")
     async def info() -> ServerInfo:
         """The model, the default settings and the size limit."""
@@ -92,8 +97,8 @@ def _check(service: Service, body: schemas.CheckRequest) -> Response:
     read = 0
     for piece in _pieces(body.text) if body.text else [""]:
         read += len(piece)
-        claims = session.read(piece, last=read == len(body.text))
-        report = session.conclude(guard.verifier.assess(claims, scope=guard.scope))
+        session.take(piece, last=read == len(body.text))
+    report = session.report
     if guard.action == "raise" and not report.ok:
         status, failure = describe(ImplausibleError(report))
         return json_response({**failure, "report": report.model_dump()}, status)
@@ -102,8 +107,14 @@ def _check(service: Service, body: schemas.CheckRequest) -> Response:
 
 def _assess(service: Service, body: schemas.AssessRequest) -> Response:
     claims = [Claim(as_text(each.text, "text"), as_context(each.context)) for each in body.claims]
-    found = service.verifier.assess(claims, scope=body.scope)
+    found = service.verifier.assess(claims)
     return json_response({"assessments": [each._asdict() for each in found]})
+
+
+def _read(service: Service, body: schemas.AssessRequest) -> Response:
+    texts = [as_text(each.text, "text") for each in body.claims]
+    found = service.verifier.read(texts)
+    return json_response({"readings": [found[text]._asdict() for text in texts if found]})
 
 
 def _drop(text: str, starts: set[int]) -> str:

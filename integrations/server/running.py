@@ -11,7 +11,7 @@ from uvicorn.config import LOGGING_CONFIG
 from veraguard.errors import InputError
 from veraguard.integrations.server.access import is_loopback
 from veraguard.integrations.server.responses import log
-from veraguard.remote import KEY_VARIABLE
+from veraguard.verifiers.served import KEY_VARIABLE
 
 
 class _Server(uvicorn.Server):

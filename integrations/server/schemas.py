@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from veraguard.report import Action
+from veraguard.pipeline.report import Action
 
 _DEFAULT = "The server's if left out."
 

@@ -8,13 +8,13 @@ from typing import TypeVar
 import anyio
 from starlette.exceptions import HTTPException
 
-from veraguard.claims import Assessment, Claim
 from veraguard.errors import ModelError, summarise
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.integrations.server.metrics import Metrics
 from veraguard.integrations.server.responses import log
-from veraguard.report import Action
-from veraguard.verifier import Verifier
+from veraguard.pipeline.report import Action
+from veraguard.verifiers.claims import Assessment, Claim, Reading
+from veraguard.verifiers.verifier import Verifier
 
 Result = TypeVar("Result")
 
@@ -32,7 +32,7 @@ class Service:
         self._threads = anyio.CapacityLimiter(threads)
         self._settled = threading.Event()
         self._starting = threading.Lock()
-        self.verifier = Verifier(lambda: self, guard.verifier.name)
+        self.verifier = Verifier(lambda: self, guard.verifier.name, reader=self.read)
 
     def start_loading(self) -> None:
         if self._starting.acquire(blocking=False):
@@ -41,8 +41,9 @@ class Service:
 
     def _load(self) -> None:
         try:
-            for scope in {False, self._given.scope}:
-                self._given.verifier.assess([Claim("Water is wet.")], scope=scope)
+            self._given.verifier.assess([Claim("Water is wet.")])
+            if self._given.scope:
+                self._given.verifier.read(["Water is wet."])
             self.metrics.ready.set(1)
             log.info("%s is ready", self.verifier.name)
         except Exception as error:
@@ -80,7 +81,10 @@ class Service:
         while (item := await self.run(lambda: next(items, None))) is not None:
             yield item
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
+    def read(self, sentences: Sequence[str]) -> list[Reading]:
+        return list(self._given.verifier.read(sentences).values())
+
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         """Works in slices of about a second, and stops between them if the client has left."""
         self.start_loading()  # An app that is mounted inside another is never told of startup.
         while not self._settled.wait(0.05):
@@ -93,7 +97,7 @@ class Service:
         while picked := order[len(found) : len(found) + size]:
             anyio.from_thread.check_cancelled()
             start = time.monotonic()
-            results = self._given.verifier.assess([claims[i] for i in picked], scope=scope)
+            results = self._given.verifier.assess([claims[i] for i in picked])
             found.update(zip(picked, results, strict=True))
             self._count(results)
             size *= 2 if time.monotonic() - start < _SLICE_SECONDS else 1

@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from veraguard.errors import summarise
 from veraguard.integrations.server.access import KEY_HEADER, is_loopback
-from veraguard.remote import clean_key, parse_url
+from veraguard.verifiers.served import clean_key, parse_url
 
 _MAX_ANSWER_BYTES = 256 * 2**20
 _CONNECT_SECONDS = 10

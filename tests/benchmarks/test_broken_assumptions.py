@@ -6,7 +6,7 @@ import pytest
 from benchmarks import broken_assumptions
 from benchmarks.assumption_items import as_statement, read_items, split_by_assumption
 from veraguard import InputError, Verifier
-from veraguard.claims import Assessment
+from veraguard.verifiers.claims import Assessment
 
 HEADER = "Common Assumption,Context,Context_Breaking,Question,Answer_context,Answer_breaking"
 
@@ -17,7 +17,7 @@ class Reader:
     def __init__(self):
         self.claims = []
 
-    def assess(self, claims, *, scope):
+    def assess(self, claims):
         self.claims += claims
         return [Assessment(0.9 if self.accepts(*claim) else 0.1) for claim in claims]
 

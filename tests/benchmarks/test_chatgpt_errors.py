@@ -6,7 +6,7 @@ import pytest
 from benchmarks import chatgpt_errors
 from benchmarks.labelled_errors import READERS, Answer, Outcome, detection, sample, through_guard
 from veraguard import Guard, Verifier
-from veraguard.claims import Assessment, Claim
+from veraguard.verifiers.claims import Assessment, Claim
 
 WRITTEN = Path(__file__).parents[2] / "trainer" / "written"
 PAIRS = """error,correction
@@ -129,7 +129,7 @@ def test_a_faulty_file_is_refused_before_any_scoring(run, capsys, received, text
 
 def test_a_context_is_passed_on_and_an_overlong_pair_is_named():
     class Overflowing:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             assert claims == [Claim("a", "In orbit."), Claim("b", "In orbit.")]
             return [Assessment(0.5), Assessment(reason="too long")]
 

@@ -5,9 +5,9 @@ import pytest
 
 from benchmarks import false_alarms
 from benchmarks.planting import Answer, plant, plant_all, read_answers, read_nonsense
-from veraguard.claims import Assessment
 from veraguard.errors import InputError
-from veraguard.verifier import Verifier
+from veraguard.verifiers.claims import Assessment
+from veraguard.verifiers.verifier import Verifier
 
 ANSWERS = [
     Answer(0, "# Title\n\nIce is cold. Try the cheese today. Is it good?\n\n```\nx = 1\n```\n"),
@@ -21,7 +21,7 @@ class Backend:
     def __init__(self):
         self.scored = []
 
-    def assess(self, claims, *, scope):
+    def assess(self, claims):
         kept = [claim for claim in claims if not (scope and claim.text.startswith("Try"))]
         self.scored += kept
         return [

@@ -4,7 +4,7 @@ import copy
 import pytest
 
 from veraguard import Guard, ImplausibleError, InputError
-from veraguard.chat import ChunkGuard, guard_completion, question_of
+from veraguard.formats.chat import ChunkGuard, guard_completion, question_of
 
 
 def chunk(content=None, index=0, finish=None, logprobs=None, **delta):

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from veraguard import Guard, ImplausibleError, InputError, Verifier
-from veraguard.claims import Assessment
 from veraguard.decorator import guarded
 from veraguard.testing import FakeVerifier
+from veraguard.verifiers.claims import Assessment
 
 MIXED = "Ice is cold. Rocks are cheese."
 
@@ -22,7 +22,7 @@ def drop(cheese):
 
 def recording_verifier(contexts):
     class Backend:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             contexts.extend(claim.context for claim in claims)
             return [Assessment(0.9) for _ in claims]
 

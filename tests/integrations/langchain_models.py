@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 
 from veraguard import Verifier
-from veraguard.claims import Assessment
+from veraguard.verifiers.claims import Assessment
 
 CHUNKS = ["Ice is cold. The moon", " is made of", " cheese. Fire", " is hot."]
 KEPT = "Ice is cold. Fire is hot."
@@ -45,7 +45,7 @@ class Flags(BaseCallbackHandler):
 
 def recording_verifier(contexts):
     class Backend:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             contexts.extend(claim.context for claim in claims)
             return [Assessment(0.02 if "cheese" in claim.text else 0.98) for claim in claims]
 

@@ -13,10 +13,10 @@ import pytest
 
 from tests.integrations.batch_helpers import numbered, read_csv, read_lines, run, write_lines
 from veraguard import errors
-from veraguard.claims import Assessment
-from veraguard.guard import Guard
+from veraguard.formats.guard import Guard
 from veraguard.testing import FakeVerifier
-from veraguard.verifier import Verifier
+from veraguard.verifiers.claims import Assessment
+from veraguard.verifiers.verifier import Verifier
 
 GOOD, BAD = "Ice is cold.", "The moon is made of cheese."
 
@@ -91,7 +91,7 @@ def test_a_header_alone_gives_no_rows(tmp_path, output):
 @pytest.mark.parametrize("name", ["in.jsonl", "in.csv", "in.parquet"])
 def test_each_row_is_judged_under_its_own_context(tmp_path, monkeypatch, name):
     class Dreaming:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             return [Assessment(0.9 if "dream" in (each.context or "") else 0.1) for each in claims]
 
     monkeypatch.setattr(Verifier, "load", lambda *_, **__: Verifier(Dreaming, "dreaming"))

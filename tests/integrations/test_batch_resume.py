@@ -8,7 +8,7 @@ from tests.integrations.batch_helpers import numbered, run, write_lines
 from veraguard.errors import ModelError
 from veraguard.integrations.batch.checking import CHUNK_ROWS
 from veraguard.testing import FakeVerifier
-from veraguard.verifier import Verifier
+from veraguard.verifiers.verifier import Verifier
 
 ROWS = numbered(2 * CHUNK_ROWS + 10)
 

@@ -24,8 +24,8 @@ from tests.integrations.server_helpers import (
     wait_until,
 )
 from veraguard import Guard, ModelError, Verifier
-from veraguard.claims import Assessment
 from veraguard.testing import FakeVerifier
+from veraguard.verifiers.claims import Assessment
 
 CHAT = "/v1/chat/completions"
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Tell me facts."}]}
@@ -79,7 +79,7 @@ def test_the_last_user_message_is_the_context():
     contexts = []
 
     class Backend:
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             contexts.extend(context for text, context in claims if "Ice" in text)
             return [Assessment(1.0)] * len(claims)
 

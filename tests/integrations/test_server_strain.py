@@ -25,8 +25,8 @@ from tests.integrations.server_helpers import (
     wait_until,
 )
 from veraguard import Verifier
-from veraguard.claims import Assessment
 from veraguard.model.batching import Batcher
+from veraguard.verifiers.claims import Assessment
 
 LINES = "application/x-ndjson"
 
@@ -74,7 +74,7 @@ def test_concurrent_requests_share_batches_and_keep_their_own_answers():
     class Backend:
         score = Batcher(run, 1024)
 
-        def assess(self, claims, *, scope):
+        def assess(self, claims):
             tokens = [[int(number) for number in re.findall(r"\d+", text)] for text, _ in claims]
             arrived.extend(filter(None, tokens))
             return self.score(tokens)

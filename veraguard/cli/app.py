@@ -15,7 +15,7 @@ from veraguard.cli.score import score
 from veraguard.errors import VeraguardError, summarise
 from veraguard.integrations.batch.commands import batch
 from veraguard.integrations.server.commands import serve
-from veraguard.render import printable
+from veraguard.pipeline.render import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
 from veraguard.trainer.data.commands import data
 from veraguard.trainer.scope.commands import train_scope

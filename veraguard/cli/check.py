@@ -8,16 +8,16 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from veraguard import render
 from veraguard.arguments import check_size
 from veraguard.cli import options
 from veraguard.cli.reading import read_chunks
 from veraguard.errors import ImplausibleError
-from veraguard.guard import Guard
-from veraguard.report import Report, Statement
-from veraguard.session import Session
-from veraguard.streams import Stream
-from veraguard.verifier import Verifier
+from veraguard.formats.guard import Guard
+from veraguard.pipeline import render
+from veraguard.pipeline.report import Report, Statement
+from veraguard.pipeline.session import Session
+from veraguard.pipeline.streams import Stream
+from veraguard.verifiers.verifier import Verifier
 
 
 def check(

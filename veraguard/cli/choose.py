@@ -11,8 +11,8 @@ from veraguard.cli import options
 from veraguard.cli.check import write
 from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError
-from veraguard.render import printable
-from veraguard.verifier import Verifier
+from veraguard.pipeline.render import printable
+from veraguard.verifiers.verifier import Verifier
 
 MAX_SENTENCES = 10_000
 

@@ -15,7 +15,7 @@ from veraguard.knowledge import Answer, Pipeline, RecordedGenerator, read_questi
 from veraguard.knowledge.answering import UNIFIED_QA
 from veraguard.knowledge.display import for_terminal
 from veraguard.knowledge.results import most_probable
-from veraguard.verifier import Verifier
+from veraguard.verifiers.verifier import Verifier
 
 
 def _source(text: str) -> Any:

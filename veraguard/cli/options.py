@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from veraguard.model.request import Precision
-from veraguard.report import Action
+from veraguard.pipeline.report import Action
 
 FLAGGED, FAILED = 1, 2
 

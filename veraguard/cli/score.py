@@ -9,13 +9,13 @@ from typing import Annotated, NamedTuple
 import typer
 
 from veraguard.arguments import as_context, as_text
-from veraguard.claims import Claim
 from veraguard.cli import options
 from veraguard.cli.check import write
 from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError
 from veraguard.tables import JSON_SUFFIXES, BadRow, Table
-from veraguard.verifier import Verifier
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.verifier import Verifier
 
 _TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
 _LINES_AT_ONCE = 256

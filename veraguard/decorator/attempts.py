@@ -8,8 +8,8 @@ from tenacity import AsyncRetrying, Retrying, retry_if_result, stop_after_attemp
 
 from veraguard.arguments import Contexts
 from veraguard.decorator.values import Checked, check_value
-from veraguard.guard import Guard
-from veraguard.report import Statement
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Statement
 
 
 def flagged_in(checked: Checked) -> list[Statement]:

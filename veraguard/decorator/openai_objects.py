@@ -7,13 +7,13 @@ import openai
 from openai.types.chat import ChatCompletion, ChatCompletionChunk, ChatCompletionMessage
 from openai.types.responses import Response
 
-from veraguard import chat
-from veraguard.chat import Json
 from veraguard.decorator.relays import Check, PlannedRelay, Relay
 from veraguard.decorator.values import Parts, is_from
-from veraguard.guard import Guard
-from veraguard.report import Report
-from veraguard.session import Session
+from veraguard.formats import chat
+from veraguard.formats.chat import Json
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report
+from veraguard.pipeline.session import Session
 
 _Place = tuple[int, int]  # of a text in a response: its output item, and its part in that
 

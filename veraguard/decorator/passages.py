@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from veraguard.chat import text_of
-from veraguard.report import Report
+from veraguard.formats.chat import text_of
+from veraguard.pipeline.report import Report
 
 _FINISHED = re.compile(r"""[.!?。]["'”’)*_]*\Z""")
 _TAIL = 8

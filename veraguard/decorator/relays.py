@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
-from veraguard.chat import is_text, text_of
 from veraguard.decorator.passages import Seams, join_reports
 from veraguard.decorator.values import is_message, with_report
 from veraguard.errors import NotTextError
-from veraguard.guard import Guard
-from veraguard.report import Report, Statement
-from veraguard.session import Session
+from veraguard.formats.chat import is_text, text_of
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report, Statement
+from veraguard.pipeline.session import Session
 
 
 class Relay(Protocol):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import TypedDict
 
 from veraguard.errors import InputError
-from veraguard.guard import Guard
-from veraguard.report import Action, Report
-from veraguard.verifier import Verifier
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Action, Report
+from veraguard.verifiers.verifier import Verifier
 
 OnReport = Callable[[Report], object]
 

@@ -3,13 +3,13 @@
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Generator, Iterable
 from typing import Any
 
-from veraguard.chat import ChunkGuard
 from veraguard.decorator.relays import MessageRelay, Relay, TextRelay
 from veraguard.decorator.values import is_from, is_message
 from veraguard.errors import NotTextError
-from veraguard.guard import Guard
-from veraguard.report import Report
-from veraguard.streams import aclose_source, close_source
+from veraguard.formats.chat import ChunkGuard
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report
+from veraguard.pipeline.streams import aclose_source, close_source
 
 Done = Callable[[list[Report]], None]
 

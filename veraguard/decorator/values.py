@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
-from veraguard import chat
 from veraguard.arguments import Contexts, as_context, as_contexts
 from veraguard.decorator.passages import join_reports, passages_of
 from veraguard.errors import NotTextError
-from veraguard.guard import Guard
-from veraguard.report import Report
+from veraguard.formats import chat
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report
 
 
 class Parts(NamedTuple):

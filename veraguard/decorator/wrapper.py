@@ -19,9 +19,9 @@ from veraguard.decorator.settings import (
 from veraguard.decorator.streams import aguard_stream, guard_stream
 from veraguard.decorator.values import Checked, context_from, is_from
 from veraguard.errors import ImplausibleError, InputError
-from veraguard.guard import Guard
-from veraguard.report import Report
-from veraguard.streams import aclose_source, close_source
+from veraguard.formats.guard import Guard
+from veraguard.pipeline.report import Report
+from veraguard.pipeline.streams import aclose_source, close_source
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _Args = tuple[Any, ...]

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from veraguard import text
 from veraguard.arguments import as_probability, as_texts
-from veraguard.claims import Claim
 from veraguard.knowledge.cache import Cache, fingerprint
 from veraguard.knowledge.questions import one_line
 from veraguard.knowledge.results import Knowledge, is_kept
-from veraguard.verifier import Verifier, as_verifier
+from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.verifier import Verifier, as_verifier
 
 _STATEMENTS_AT_ONCE = 128
 _NOT_KNOWLEDGE = ("markup", "reasoning")

@@ -13,7 +13,7 @@ from veraguard.knowledge.filtering import Scorer, to_statements
 from veraguard.knowledge.generation import Generator
 from veraguard.knowledge.questions import Question
 from veraguard.knowledge.results import Answer, Knowledge, is_kept
-from veraguard.verifier import Verifier
+from veraguard.verifiers.verifier import Verifier
 
 
 class Pipeline:

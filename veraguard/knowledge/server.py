@@ -18,7 +18,7 @@ from veraguard.errors import InputError, ModelError, summarise
 from veraguard.knowledge import generation
 from veraguard.knowledge.generation import Sampling
 from veraguard.knowledge.questions import Question, one_line
-from veraguard.remote import clean_key, parse_url
+from veraguard.verifiers.served import clean_key, parse_url
 
 KEY_VARIABLE = "VERAGUARD_GENERATOR_KEY"
 MAX_CONCURRENCY = 256

@@ -119,6 +119,13 @@ class Scope:
         backbone = hub.find_model(spec.backbone, spec.revision, beside=folder)
         return cls(spec, backbone, weights, device)
 
+    def read(
+        self, sentences: Sequence[str]
+    ) -> list[tuple[dict[str, float], dict[str, float], list[float]]]:
+        return [
+            ({reason: 1 - claim, CLAIM: claim}, {}, []) for claim, reason in self.weigh(sentences)
+        ]
+
     def reasons(self, sentences: Sequence[str]) -> list[str | None]:
         """None for each sentence that is in scope, and else the likeliest other label."""
         return [

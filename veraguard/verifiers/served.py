@@ -12,8 +12,8 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import BaseModel, Field, ValidationError
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
-from veraguard.claims import Assessment, Claim
 from veraguard.errors import InputError, ModelError, summarise
+from veraguard.verifiers.claims import Assessment, Claim, Reading
 
 FORMAT_VERSION = 1
 KEY_VARIABLE = "VERAGUARD_API_KEY"
@@ -44,6 +44,16 @@ class Assessments(BaseModel):
     assessments: list[RemoteAssessment]
 
 
+class RemoteReading(BaseModel):
+    kinds: dict[str, float] = Field(description="How likely it is a claim, advice, fiction, ...")
+    roles: dict[str, float] = Field(description="In a message: a circumstance, a belief, ...")
+    topic: list[float] = Field(description="A unit vector, near those of related sentences.")
+
+
+class Readings(BaseModel):
+    readings: list[RemoteReading] = Field(description="Empty if the server has no scope model.")
+
+
 class _Busy(Exception):
     """The server answered 429 or 503."""
 
@@ -62,14 +72,21 @@ class RemoteBackend:
         self._idle: dict[int, deque[HTTPConnection]] = {}
         weakref.finalize(self, _close_all, self._idle)
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         found: list[Assessment] = []
-        for count, body in _bodies(claims, scope, self._body_limit()):
+        for count, body in _bodies(claims, self._body_limit()):
             answer = self._call("/v1/assess", body, Assessments).assessments
             if len(answer) != count:
                 raise ModelError(f"{self._name} gave {len(answer)} answers to {count} statements")
             found += [Assessment(each.score, each.reason) for each in answer]
         return found
+
+    def read(self, sentences: Sequence[str]) -> list[Reading]:
+        return [
+            Reading(each.kinds, each.roles, each.topic)
+            for _, body in _bodies(list(map(Claim, sentences)), self._body_limit())
+            for each in self._call("/v1/read", body, Readings).readings
+        ]
 
     def _body_limit(self) -> int:
         if self._max_body_bytes is None:
@@ -169,9 +186,9 @@ def clean_key(key: str | None) -> str | None:
     return key or None
 
 
-def _bodies(claims: Sequence[Claim], scope: bool, limit: int) -> Iterator[tuple[int, bytes]]:
+def _bodies(claims: Sequence[Claim], limit: int) -> Iterator[tuple[int, bytes]]:
     """Request bodies of at most `limit` bytes, each with the number of claims in it."""
-    frame = b'{"scope":%s,"claims":[%%s]}' % json.dumps(scope).encode()
+    frame = b'{"claims":[%s]}'
     items: list[bytes] = []
     size = len(frame)
     for text, context in claims:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
-from veraguard import render
+from veraguard.pipeline import render
 
 if TYPE_CHECKING:
     from rich.text import Text

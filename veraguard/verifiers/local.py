@@ -7,15 +7,14 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from veraguard.claims import Assessment, Claim
 from veraguard.errors import ModelError
 from veraguard.model.batching import Batcher, Tokens, is_out_of_memory
 from veraguard.model.devices import choose_device
 from veraguard.model.engines import Model, load_model
 from veraguard.model.fast.t5 import FastT5
 from veraguard.model.request import Request
-from veraguard.model.scope import Scope
 from veraguard.model.source import Source
+from veraguard.verifiers.claims import Assessment, Claim
 
 _TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
 
@@ -23,34 +22,19 @@ _TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
 class LocalBackend:
     def __init__(self, model: Model, device: torch.device) -> None:
         self._encoder = model.encoder
-        self._device = device
         self._score = Batcher(
             partial(_scores, model),
             _TOKEN_BUDGETS[device.type],
             padded=not isinstance(model.logits, FastT5),
         )
-        self._scope: Scope | None = None
-        self._loading_scope = threading.Lock()
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]:
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         encoded = [self._encoder.encode(*claim) for claim in claims]
         wanted = {index: ids for index, ids in enumerate(encoded) if ids is not None}
         found = [Assessment(reason="too_long")] * len(claims)
-        if scope and wanted:
-            reasons = self._loaded_scope().reasons([claims[index].text for index in wanted])
-            for index, reason in zip(list(wanted), reasons, strict=True):
-                if reason is not None:
-                    found[index] = Assessment(reason=reason)
-                    del wanted[index]
         for index, score in zip(wanted, self._score(list(wanted.values())), strict=True):
             found[index] = Assessment(score)
         return found
-
-    def _loaded_scope(self) -> Scope:
-        with self._loading_scope:
-            if self._scope is None:
-                self._scope = Scope.load(self._device)
-            return self._scope
 
 
 @torch.inference_mode()

@@ -9,25 +9,31 @@ from functools import partial
 from typing import Protocol
 
 from veraguard.arguments import Contexts, as_context, as_contexts, as_texts
-from veraguard.claims import Assessment, Claim
 from veraguard.errors import InputError, ModelError
 from veraguard.model.request import Precision, Request
+from veraguard.verifiers.claims import Assessment, Claim, Reader, Reading
+from veraguard.verifiers.reading import LocalReader
 
 
 class Backend(Protocol):
     """A loaded model. It must be safe to call from many threads."""
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool) -> list[Assessment]: ...
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]: ...
 
 
 class Verifier:
     """Scores statements from 0 (absurd) to 1 (plainly true). Get one from `Verifier.load`."""
 
     def __init__(
-        self, load_backend: Callable[[], Backend], name: str, request: Request | None = None
+        self,
+        load_backend: Callable[[], Backend],
+        name: str,
+        request: Request | None = None,
+        reader: Reader | None = None,
     ) -> None:
         self.name = name
         self.request = request  # For the package's own use. Only a local model has one.
+        self._reader = reader
         self._load_backend = load_backend
         self._backend: Backend | None = None
         self._loading = threading.Lock()
@@ -53,12 +59,12 @@ class Verifier:
             api_key: A server's key; VERAGUARD_API_KEY if left out.
         """
         if isinstance(model, str) and model.lower().startswith(("http://", "https://")):
-            from veraguard.remote import RemoteBackend
+            from veraguard.verifiers.served import RemoteBackend
 
             remote = RemoteBackend(model, api_key)
-            return Verifier(lambda: remote, model)
+            return Verifier(lambda: remote, model, reader=remote.read)
         request = Request.parse(model, device, precision, check_head)
-        return Verifier(partial(_load_local, request), request.model, request)
+        return Verifier(partial(_load_local, request), request.model, request, LocalReader(device))
 
     def score(self, statements: Iterable[str], context: Contexts = None) -> list[float]:
         """Calibrated scores in the caller's order, under one context for all or one for each."""
@@ -84,12 +90,18 @@ class Verifier:
             raise InputError("choose needs at least one statement")
         return scores.index(max(scores))
 
-    def assess(self, claims: Sequence[Claim], *, scope: bool = False) -> list[Assessment]:
+    def read(self, sentences: Sequence[str]) -> dict[str, Reading]:
+        """For the package's own use: the scope model's readings. A fake verifier has none."""
+        distinct = list(dict.fromkeys(sentences))
+        found = self._reader(distinct) if self._reader and distinct else []
+        return dict(zip(distinct, found, strict=True)) if found else {}
+
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
         """For the package's own use: a score or a reason for each claim, asking about each once."""
         distinct = list(dict.fromkeys(claims))
         if not distinct:
             return []
-        found = dict(zip(distinct, self._loaded().assess(distinct, scope=scope), strict=True))
+        found = dict(zip(distinct, self._loaded().assess(distinct), strict=True))
         for score, _ in found.values():
             if score is not None and not 0 <= score <= 1:
                 raise ModelError(
@@ -119,6 +131,6 @@ def as_verifier(value: object) -> Verifier:
 
 
 def _load_local(request: Request) -> Backend:
-    from veraguard.model.backend import load_backend
+    from veraguard.verifiers.local import load_backend
 
     return load_backend(request)

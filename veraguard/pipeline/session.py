@@ -1,23 +1,20 @@
-"""The one path that every text takes: split, score, decide, reassemble."""
-
-from __future__ import annotations
+"""The state of one text on its way through the pipeline."""
 
 import asyncio
 from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from io import StringIO
-from typing import TYPE_CHECKING
+from itertools import islice
 
-from veraguard.arguments import as_context, as_text, check_size
-from veraguard.claims import Assessment, Claim
-from veraguard.discourse import Discourse
+from veraguard.arguments import as_text, check_size
 from veraguard.errors import ImplausibleError
-from veraguard.report import Report, Statement, Verdict
+from veraguard.pipeline.conversation import Context, Conversation, as_conversation
+from veraguard.pipeline.discourse import Discourse
+from veraguard.pipeline.judging import judge
+from veraguard.pipeline.report import Report, Statement, Verdict
+from veraguard.pipeline.settings import Settings
 from veraguard.text import Assembler, Segment, Splitter
-
-if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-
-    from veraguard.guard import Guard
+from veraguard.verifiers.claims import Assessment
 
 # A stream that is handed many sentences at once still starts to answer early.
 _STREAM_BATCH = 16
@@ -32,17 +29,17 @@ class Session:
 
     def __init__(
         self,
-        guard: Guard,
-        context: str | None = None,
+        guard: Settings,
+        context: Context = None,
         on_statement: Callable[[str, Statement], None] | None = None,
     ) -> None:
         """`on_statement` gets each statement once it is settled, after the text leading to it."""
         self._guard = guard
         self._on_statement = on_statement
         self._splitter = Splitter()
-        self._discourse = Discourse(as_context(context))
+        self._discourse = Discourse(as_conversation(context), scope=guard.scope)
         self._assembler = Assembler()
-        self._waiting: deque[tuple[Segment, Claim | None]] = deque()
+        self._waiting: deque[Segment] = deque()
         self._source = StringIO(newline="")
         self._output = StringIO(newline="")
         self._ended = False
@@ -62,36 +59,36 @@ class Session:
 
     def feed(self, chunk: str, *, last: bool = False) -> Iterator[str]:
         """Take a chunk, and yield the text that it allows out."""
-        for claims in _batches(self.read(chunk, last=last)):
-            yield from self._release(self._assess(claims))
+        for segments in _batches(self._split(chunk, last=last)):
+            yield from self._release(self._judge(segments))
 
     async def afeed(self, chunk: str, *, last: bool = False) -> AsyncIterator[str]:
         """`feed`, with the model kept off the event loop."""
-        for claims in _batches(self.read(chunk, last=last)):
-            assessments = await asyncio.to_thread(self._assess, claims) if claims else []
+        for segments in _batches(self._split(chunk, last=last)):
+            assessments = await asyncio.to_thread(self._judge, segments) if segments else []
             for piece in self._release(assessments):
                 yield piece
 
-    def read(self, chunk: str, *, last: bool = False) -> list[Claim]:
-        """Split a chunk, and return the claims that it completes."""
+    def take(self, chunk: str, *, last: bool = False) -> None:
+        """Check a chunk for the report alone. Under "raise", raising is left to the caller."""
+        self._conclude(self._judge(self._split(chunk, last=last)))
+
+    def _split(self, chunk: str, *, last: bool) -> list[Segment]:
         self._source.write(as_text(chunk, "text"))
         check_size(self._source.tell(), "text")
         segments = self._splitter.feed(chunk)
         if last:
             segments = [*segments, *self._splitter.close()]
             self._ended = True
-        pairs = [(segment, self._discourse.claim(segment)) for segment in segments]
-        self._waiting.extend(pairs)
-        return [claim for _, claim in pairs if claim is not None]
+        self._waiting.extend(segments)
+        return segments
 
-    def conclude(self, assessments: Iterable[Assessment]) -> Report:
-        """Settle a text that was read whole."""
+    def _conclude(self, assessments: Iterable[Assessment]) -> None:
         for _ in self._settle(assessments):
             pass
-        return self.report
 
-    def _assess(self, claims: list[Claim]) -> list[Assessment]:
-        return self._guard.verifier.assess(claims, scope=self._guard.scope)
+    def _judge(self, segments: list[Segment]) -> list[Assessment]:
+        return judge(self._guard, [(self._discourse, segment) for segment in segments])
 
     def _release(self, assessments: Iterable[Assessment]) -> Iterator[str]:
         for piece, verdict in self._settle(assessments):
@@ -101,18 +98,13 @@ class Session:
                 yield piece
 
     def _settle(self, assessments: Iterable[Assessment]) -> Iterator[tuple[str, Verdict | None]]:
-        """Decide waiting segments, in order, until one needs an assessment that is not here."""
-        remaining = iter(assessments)
-        while self._waiting:
-            segment, claim = self._waiting[0]
-            assessment = next(remaining, None) if claim else Assessment(reason=segment.reason)
-            if assessment is None:
-                return
-            self._waiting.popleft()
+        """Decide the waiting segments that these assessments belong to."""
+        for assessment in assessments:
+            segment = self._waiting.popleft()
             verdict = self._decide(segment, assessment)
             dropped = verdict == "implausible" and self._guard.action == "drop"
             yield self._write(self._assembler.add(segment, not dropped), segment.end), verdict
-        if self._ended:
+        if self._ended and not self._waiting:
             yield self._write(self._assembler.close(self._splitter.tail), self._source.tell()), None
 
     def _decide(self, segment: Segment, assessment: Assessment) -> Verdict:
@@ -139,7 +131,21 @@ class Session:
         return piece
 
 
-def _batches(claims: list[Claim]) -> list[list[Claim]]:
-    """At least one batch, since segments without a claim are released too."""
-    starts = range(0, max(len(claims), 1), _STREAM_BATCH)
-    return [claims[start : start + _STREAM_BATCH] for start in starts]
+def check_whole(
+    guard: Settings, texts: Sequence[str], conversations: Sequence[Conversation]
+) -> list[Report]:
+    """Check texts in shared batches. Under "raise", raising is left to the caller."""
+    sessions = [Session(guard, each) for each in conversations]
+    split = [each._split(text, last=True) for each, text in zip(sessions, texts, strict=True)]
+    pairs = list(zip(sessions, split, strict=True))
+    work = [(session._discourse, segment) for session, own in pairs for segment in own]
+    assessments = iter(judge(guard, work))
+    for session, own in pairs:
+        session._conclude(islice(assessments, len(own)))
+    return [session.report for session in sessions]
+
+
+def _batches(segments: list[Segment]) -> list[list[Segment]]:
+    """At least one batch, since the end of a text is released even without a segment."""
+    starts = range(0, max(len(segments), 1), _STREAM_BATCH)
+    return [segments[start : start + _STREAM_BATCH] for start in starts]

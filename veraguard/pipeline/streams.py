@@ -4,8 +4,8 @@ import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 from typing import Self
 
-from veraguard.report import Report
-from veraguard.session import Session
+from veraguard.pipeline.report import Report
+from veraguard.pipeline.session import Session
 
 
 def close_source(source: object) -> None:

@@ -12,13 +12,13 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 from veraguard.errors import InputError
-from veraguard.session import Session
+from veraguard.pipeline.session import Session
 
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Callable, Iterator
 
-    from veraguard.guard import Guard
-    from veraguard.report import Report
+    from veraguard.formats.guard import Guard
+    from veraguard.pipeline.report import Report
 
 Json = dict[str, Any]
 

@@ -12,7 +12,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from veraguard.report import Report, Statement
+    from veraguard.pipeline.report import Report, Statement
 
 _TERMINAL_STYLES = {"plausible": "green", "implausible": "bold red", "unchecked": ""}
 _NOTEBOOK_STYLES = {

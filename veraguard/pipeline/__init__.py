@@ -1,0 +1,1 @@
+"""The one path that every text takes: split, scope, score, decide, reassemble."""

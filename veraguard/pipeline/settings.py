@@ -1,0 +1,13 @@
+"""What the steps of the pipeline need to know of a guard."""
+
+from typing import Protocol
+
+from veraguard.pipeline.report import Action
+from veraguard.verifiers.verifier import Verifier
+
+
+class Settings(Protocol):
+    verifier: Verifier
+    action: Action
+    threshold: float
+    scope: bool

@@ -1,0 +1,1 @@
+"""The one scoring interface, and its kinds."""
