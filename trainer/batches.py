@@ -19,6 +19,7 @@ class Example(NamedTuple):
     group: int
     context: str | None
     irrelevant_context: str | None
+    binary_weight: float = 1.0
 
 
 @dataclass
@@ -51,8 +52,9 @@ class StagePlan:
             noise = None
             if group.context is None and draw.random() < pool.source.irrelevant_context:
                 noise = draw.choice(pool.contexts) if pool.contexts else self._other(group, draw)
+            weight = pool.source.binary_weight
             examples += [
-                Example(text, index < len(group.golds), number, group.context, noise)
+                Example(text, index < len(group.golds), number, group.context, noise, weight)
                 for index, text in enumerate(statements)
             ]
         return examples

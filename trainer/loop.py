@@ -86,7 +86,8 @@ def _consult(
     for first in range(progress.step, plan.steps, TEACHER_STEPS):
         steps = range(first, min(first + TEACHER_STEPS, plan.steps))
         if teacher is not None:
-            teacher.prepare([example for step in steps for example in plan.batch(step)])
+            taught = (step for step in steps if plan.stage_at(step).stage.taught)
+            teacher.prepare([example for step in taught for example in plan.batch(step)])
         monitor.teaching(steps.stop)
         if stop.requested():
             return False
@@ -157,8 +158,9 @@ class _Run:
         logits, hidden = processes.forward(accelerator, self.model, batch)
         labels = torch.tensor([each.label for each in examples], device=logits.device)
         groups = torch.tensor([each.group for each in examples], device=logits.device)
-        teaching = self._teaching(examples)
-        losses = all_losses(logits, hidden, labels, groups, self.recipe.loss, teaching)
+        weights = torch.tensor([each.binary_weight for each in examples], device=logits.device)
+        teaching = self._teaching(examples) if stage.taught else None
+        losses = all_losses(logits, hidden, labels, groups, self.recipe.loss, teaching, weights)
         # Processes average their gradients, and we need the sum.
         accelerator.backward(losses["total"] * accelerator.num_processes)
         limit = stage.max_gradient_norm or math.inf

@@ -22,13 +22,20 @@ class Teaching:
 
 
 def binary_loss(
-    logits: Tensor, labels: Tensor, groups: Tensor, teaching: Teaching | None = None
+    logits: Tensor,
+    labels: Tensor,
+    groups: Tensor,
+    teaching: Teaching | None = None,
+    weights: Tensor | None = None,
 ) -> Tensor:
-    """In each group, the mean cross-entropy of the true plus that of the false statements."""
+    """In each group, the mean cross-entropy of the true plus that of the false statements.
+
+    A statement of weight 0 teaches ranking only, which suits wrong options that are true alone.
+    """
     targets = labels.to(logits.dtype)
     if teaching is not None:
         targets = targets.lerp(teaching.logits.sigmoid(), teaching.weight)
-    each = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    each = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
     sides = 2 * groups + labels
     return (each / sides.bincount()[sides]).sum() / len(groups.unique())
 
@@ -75,11 +82,15 @@ def all_losses(
     groups: Tensor,
     options: LossOptions,
     teaching: Teaching | None = None,
+    binary_weights: Tensor | None = None,
 ) -> dict[str, Tensor]:
     """Each loss by name, and their weighted sum as "total"."""
-    binary = binary_loss(logits, labels, groups, teaching)
+    binary = binary_loss(logits, labels, groups, teaching, binary_weights)
     multiclass = multiclass_loss(logits, labels, groups, teaching)
-    contrastive = contrastive_loss(hidden, labels, options.contrastive_temperature)
+    labelled = slice(None) if binary_weights is None else binary_weights > 0
+    contrastive = contrastive_loss(
+        hidden[labelled], labels[labelled], options.contrastive_temperature
+    )
     total = (
         options.binary * binary
         + options.multiclass * multiclass

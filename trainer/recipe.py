@@ -99,6 +99,7 @@ class _Sampling(_Options):
     max_tokens: Count | None = None
     irrelevant_context: Share = 0.0
     context_file: str | None = None
+    binary_weight: Weight = 1.0
 
 
 class Source(_Sampling):
@@ -126,6 +127,7 @@ class Stage(_Sampling):
     decay: Literal["constant", "linear"] = "constant"
     weight_decay: Weight = 0.0
     max_gradient_norm: Positive | None = None
+    taught: bool = True
 
     @model_validator(mode="after")
     def _check(self) -> Self:

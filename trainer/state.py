@@ -29,6 +29,8 @@ STATE_FILE = "state.safetensors"
 
 # These may change between sittings. Data files are compared by content instead of by path.
 _FREE = {"save_every", "cache", "file", "context_file"}
+# Recipe keys that some stored runs lack, with the values that those runs had in effect.
+_ADDED = {"binary_weight": 1.0, "taught": True}
 
 
 class Validation(BaseModel):
@@ -119,7 +121,8 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             if name not in _FREE:
-                yield from _differences(old.get(name), new.get(name), f"{key}.{name}")
+                before = old.get(name, _ADDED.get(name))
+                yield from _differences(before, new.get(name), f"{key}.{name}")
     elif old != new:
         yield key.removeprefix(".")
 

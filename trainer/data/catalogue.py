@@ -8,6 +8,7 @@ from typing import Any
 from veraguard.errors import InputError
 from veraguard.trainer.data.manifest import Role
 from veraguard.trainer.data.readers import facts, seen, triples, unseen
+from veraguard.trainer.data.readers.dolly import dolly
 from veraguard.trainer.data.readers.prost import prost
 
 Reader = Callable[[Path], Iterator[Any]]
@@ -114,6 +115,7 @@ _SOURCES = (
     Source("alphanli", "unseen2", "Apache-2.0", unseen.alphanli, dev="dev.jsonl"),
     Source("strategyqa", "unseen2", "MIT", unseen.yes_no, dev="dev.json", boolean=True),
     Source("creak", "unseen2", "MIT", unseen.creak, dev="dev.jsonl", boolean=True),
+    Source("dolly", "extra", "CC BY-SA 3.0", dolly, "*.jsonl"),
     Source("commonclaim", "extra", NOT_STATED, unseen.commonclaim, dev="*.csv", boolean=True),
     Source("neg1500", "extra", NOT_STATED, unseen.neg1500, dev="NEG-*.txt", boolean=True),
     Source(

@@ -16,6 +16,7 @@ TIMEOUT_SECONDS = 30
 BRING_YOUR_OWN = {
     "ai2_science_elementary": "http://data.allenai.org/ai2-science-questions",
     "ai2_science_middle": "http://data.allenai.org/ai2-science-questions",
+    "dolly": "https://huggingface.co/datasets/databricks/databricks-dolly-15k",
     "hellaswag": "your own copy; its distribution is disputed, so it is never downloaded",
     "i2d2_anno": "https://i2d2.apps.allenai.org/, converted to golds and distractors",
     "qa2d": "https://worksheets.codalab.org/worksheets/0xd4ebc52cebb84130a07cbfe81597aaf0/",

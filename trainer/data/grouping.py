@@ -64,4 +64,4 @@ def group_of(item: Item, statements: Statements, source: str) -> Group | None:
         distinct.pop(fingerprint(gold))
     if not gold and not distinct:
         return None
-    return Group((gold,) if gold else (), tuple(distinct.values()), source)
+    return Group((gold,) if gold else (), tuple(distinct.values()), source, item.premise)

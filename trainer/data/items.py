@@ -17,6 +17,7 @@ class Item:
 
     The form "statement" has only options, and "yes_no" has the one option "yes". Items with
     the same `family` (by default, the same question) stay on one side of the holdout split.
+    `context` opens each statement, whereas `premise` stays apart as the group's context.
     """
 
     question: str
@@ -25,6 +26,7 @@ class Item:
     form: Form = "question"
     context: str = ""
     family: str = ""
+    premise: str | None = None
 
 
 @dataclass(frozen=True)
