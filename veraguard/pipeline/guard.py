@@ -23,15 +23,19 @@ class TextGuard:
         threshold: float = 0.5,
         *,
         scope: bool = True,
+        second_opinion: Verifier | None = None,
+        reasoning_tags: Iterable[tuple[str, str]] = (),
+        starts_in_reasoning: bool = False,
     ) -> None:
         self.verifier = as_verifier(verifier)
         if action not in get_args(Action):
             raise InputError(f"action must be 'flag', 'drop' or 'raise', not {action!r}")
         self.threshold = as_probability(threshold, "threshold")
-        if not isinstance(scope, bool):
-            raise InputError(f"scope must be True or False, not {scope!r}")
         self.action = action
-        self.scope = scope
+        self.scope = _as_switch(scope, "scope")
+        self.second_opinion = None if second_opinion is None else as_verifier(second_opinion)
+        self.reasoning_tags = _as_tags(reasoning_tags)
+        self.starts_in_reasoning = _as_switch(starts_in_reasoning, "starts_in_reasoning")
 
     def check(self, text: str, context: Context = None) -> Report:
         """Check a whole text. `context` is the user's message, or the conversation so far."""
@@ -63,3 +67,23 @@ class TextGuard:
                 f"astream needs an async iterable of strings, not {type(chunks).__name__}"
             )
         return AsyncStream(Session(self, context), chunks)
+
+
+def _as_switch(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return value
+
+
+def _as_tags(pairs: object) -> tuple[tuple[str, str], ...]:
+    tags = []
+    for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
+        match pair:
+            case (str(opener), str(closer)) if opener.strip() and closer.strip():
+                tags.append((opener, closer))
+            case _:
+                raise InputError(
+                    "reasoning_tags must be pairs of an opening and a closing tag, such as "
+                    f"[('<plan>', '</plan>')], and {pair!r} is not one"
+                )
+    return tuple(tags)

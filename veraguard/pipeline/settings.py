@@ -11,3 +11,6 @@ class Settings(Protocol):
     action: Action
     threshold: float
     scope: bool
+    second_opinion: Verifier | None
+    reasoning_tags: tuple[tuple[str, str], ...]
+    starts_in_reasoning: bool
