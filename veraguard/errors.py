@@ -1,14 +1,9 @@
 """The errors that veraguard raises on purpose. Each message names its cause."""
 
-from __future__ import annotations
-
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pydantic import ValidationError
-
-if TYPE_CHECKING:
-    from veraguard.pipeline.report import Report
 
 
 class VeraguardError(Exception):
@@ -32,9 +27,9 @@ class MissingExtraError(VeraguardError, ImportError):
 
 
 class ImplausibleError(VeraguardError, ValueError):
-    """The action is "raise" and a statement was flagged. `report` has the details."""
+    """The action is "raise" and a statement was flagged. `report` is the `Report`."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Any) -> None:
         super().__init__(report)
         self.report = report
 

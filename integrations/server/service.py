@@ -104,7 +104,7 @@ class Service:
         return [found[index] for index in range(len(claims))]
 
     def _count(self, results: list[Assessment]) -> None:
-        scores = [score for score, _ in results if score is not None]
+        scores = [each.score for each in results if each.score is not None]
         low = sum(score < self._given.threshold for score in scores)
         self.metrics.statements.labels("implausible").inc(low)
         self.metrics.statements.labels("plausible").inc(len(scores) - low)

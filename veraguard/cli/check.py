@@ -85,7 +85,7 @@ def _show(guard: Guard, chunks: Iterator[str], context: str | None) -> Report:
     console = Console(soft_wrap=True)
 
     def show(gap: str, statement: Statement) -> None:
-        console.print(render.highlight(gap, statement, dropping=guard.action == "drop"), end="")
+        console.print(render.highlight(gap, statement), end="")
 
     stream = Stream(Session(guard, context, on_statement=show), chunks)
     with suppress(ImplausibleError):

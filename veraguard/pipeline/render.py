@@ -1,18 +1,11 @@
 """Reports as highlighted text, for a terminal and for a notebook."""
 
-from __future__ import annotations
-
 import html
 import re
-from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 from rich.text import Text
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from veraguard.pipeline.report import Report, Statement
 
 _TERMINAL_STYLES = {"plausible": "green", "implausible": "bold red", "unchecked": ""}
 _NOTEBOOK_STYLES = {
@@ -20,7 +13,44 @@ _NOTEBOOK_STYLES = {
     "implausible": "background:#e5484d4d;font-weight:600",
     "unchecked": "",
 }
+_DROP_NOTES = {
+    "leans_on_dropped": "leans on a dropped sentence",
+    "introduces_dropped": "nothing is left under it",
+}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNSAFE_IN_JSON = re.compile(r"[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+class ShownStatement(Protocol):
+    """What the views read of a `Statement`."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def start(self) -> int: ...
+    @property
+    def end(self) -> int: ...
+    @property
+    def score(self) -> float | None: ...
+    @property
+    def verdict(self) -> str: ...
+    @property
+    def reason(self) -> str | None: ...
+    @property
+    def dropped_because(self) -> str | None: ...
+    @property
+    def explanation(self) -> str | None: ...
+
+
+class ShownReport(Protocol):
+    """What the views read of a `Report`."""
+
+    @property
+    def source(self) -> str: ...
+    @property
+    def calibrated(self) -> bool: ...
+    @property
+    def statements(self) -> Sequence[ShownStatement]: ...
 
 
 def printable(text: str) -> str:
@@ -28,46 +58,53 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def summary(report: Report) -> str:
-    counts = Counter(statement.verdict for statement in report.statements)
-    fate = " and dropped" if report.action == "drop" and counts["implausible"] else ""
-    return (
-        f"{counts['implausible']} implausible{fate}, {counts['plausible']} plausible, "
-        f"{counts['unchecked']} unchecked"
-    )
+def printable_json(document: str) -> str:
+    """The same JSON, with escapes for the controls that JSON allows raw: DEL, C1 and bidi."""
+    return _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", document)
 
 
-def highlight(gap: str, statement: Statement, *, dropping: bool) -> Text:
+def summary(report: ShownReport) -> str:
+    """One line of counts, such as "2 checked (1 implausible, 1 plausible), 0 unchecked"."""
+    verdicts = [each.verdict for each in report.statements]
+    bad, good = verdicts.count("implausible"), verdicts.count("plausible")
+    line = f"{bad + good} checked ({bad} implausible, {good} plausible), "
+    line += f"{verdicts.count('unchecked')} unchecked"
+    if dropped := sum(each.dropped_because is not None for each in report.statements):
+        line += f", {dropped} dropped"
+    return line if report.calibrated else f"{line}; the scores are not calibrated"
+
+
+def highlight(gap: str, statement: ShownStatement) -> Text:
     """A statement with its score or reason, after the text that leads up to it."""
     style = _TERMINAL_STYLES[statement.verdict]
-    if dropping and statement.verdict == "implausible":
+    if statement.dropped_because:
         style += " strike"
     return Text.assemble(
-        printable(gap), (printable(statement.text), style), (f" [{_note(statement)}]", "dim")
+        printable(gap), (printable(statement.text), style), (f" [{note(statement)}]", "dim")
     )
 
 
-def for_terminal(report: Report) -> Text:
+def for_terminal(report: ShownReport) -> Text:
     shown = Text()
     for gap, statement in _with_gaps(report):
-        shown.append(highlight(gap, statement, dropping=report.action == "drop"))
+        shown.append(highlight(gap, statement))
     return shown.append(ending(report))
 
 
-def ending(report: Report) -> Text:
+def ending(report: ShownReport) -> Text:
     """What follows the last statement, and the counts."""
     return Text.assemble(printable(_tail(report).rstrip()), "\n\n", (summary(report), "bold"))
 
 
-def for_notebook(report: Report) -> str:
+def for_notebook(report: ShownReport) -> str:
     parts = []
     for gap, statement in _with_gaps(report):
         style = _NOTEBOOK_STYLES[statement.verdict]
-        if report.action == "drop" and statement.verdict == "implausible":
+        if statement.dropped_because:
             style += ";text-decoration:line-through"
         parts.append(
             f'{html.escape(gap)}<span style="{style}">{html.escape(statement.text)}</span>'
-            f'<small style="opacity:.6"> [{html.escape(_note(statement))}]</small>'
+            f'<small style="opacity:.6"> [{html.escape(note(statement))}]</small>'
         )
     body = "".join(parts) + html.escape(_tail(report))
     # The classes stop a notebook from typesetting the text between two dollar signs.
@@ -77,19 +114,22 @@ def for_notebook(report: Report) -> str:
     )
 
 
-def _note(statement: Statement) -> str:
+def note(statement: ShownStatement) -> str:
+    """The score or the reason for none, a judge's explanation, and why unflagged text went."""
     if statement.score is None:
-        return printable(statement.reason or "unchecked").replace("_", " ")
-    mark = "✗ " if statement.verdict == "implausible" else ""
-    return f"{mark}{statement.score:.2f}"
+        result = (statement.reason or "unchecked").replace("_", " ")
+    else:
+        result = f"{'✗ ' if statement.verdict == 'implausible' else ''}{statement.score:.2f}"
+    parts = [result, statement.explanation, _DROP_NOTES.get(statement.dropped_because or "")]
+    return printable("; ".join(" ".join(part.split()) for part in parts if part))
 
 
-def _with_gaps(report: Report) -> Iterator[tuple[str, Statement]]:
+def _with_gaps(report: ShownReport) -> Iterator[tuple[str, ShownStatement]]:
     position = 0
     for statement in report.statements:
         yield report.source[position : statement.start], statement
         position = statement.end
 
 
-def _tail(report: Report) -> str:
+def _tail(report: ShownReport) -> str:
     return report.source[report.statements[-1].end if report.statements else 0 :]

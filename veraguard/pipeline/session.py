@@ -54,6 +54,7 @@ class Session:
             text=self._output.getvalue(),
             action=self._guard.action,
             threshold=self._guard.threshold,
+            calibrated=self._guard.verifier.calibrated,
             statements=self.statements,
         )
 
@@ -111,6 +112,8 @@ class Session:
         verdict: Verdict = "unchecked"
         if assessment.score is not None:
             verdict = "implausible" if assessment.score < self._guard.threshold else "plausible"
+        dropped = verdict == "implausible" and self._guard.action == "drop"
+        decided_by = assessment.decided_by or self._guard.verifier.name
         self.statements.append(
             Statement(
                 text=segment.text,
@@ -119,6 +122,10 @@ class Session:
                 score=assessment.score,
                 verdict=verdict,
                 reason=assessment.reason,
+                dropped=dropped,
+                dropped_because="implausible" if dropped else None,
+                decided_by=None if assessment.score is None else decided_by,
+                explanation=assessment.explanation,
             )
         )
         if self._on_statement:

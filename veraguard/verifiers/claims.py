@@ -16,6 +16,8 @@ class Assessment(NamedTuple):
 
     score: float | None = None
     reason: str | None = None
+    explanation: str | None = None  # a judge's one-line reason for its score
+    decided_by: str | None = None  # the verifier's name, if not the guard's first
 
 
 class Reading(NamedTuple):

@@ -30,8 +30,11 @@ class Verifier:
         name: str,
         request: Request | None = None,
         reader: Reader | None = None,
+        *,
+        calibrated: bool = True,
     ) -> None:
         self.name = name
+        self.calibrated = calibrated  # Whether its scores can be read as probabilities.
         self.request = request  # For the package's own use. Only a local model has one.
         self._reader = reader
         self._load_backend = load_backend
@@ -102,7 +105,7 @@ class Verifier:
         if not distinct:
             return []
         found = dict(zip(distinct, self._loaded().assess(distinct), strict=True))
-        for score, _ in found.values():
+        for score, *_ in found.values():
             if score is not None and not 0 <= score <= 1:
                 raise ModelError(
                     f"the verifier returned {score} in place of a score from 0 to 1. NaN usually "
