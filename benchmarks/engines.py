@@ -15,7 +15,7 @@ from veraguard.model.checkpoint import Spec, read_checkpoint, read_json
 from veraguard.model.devices import choose_device
 from veraguard.model.encoding import Encoder
 from veraguard.model.request import Request
-from veraguard.model.source import Source
+from veraguard.model.source import CheckpointFiles
 
 Score = Callable[[list[str]], list[float]]
 Logits = Callable[[list[list[int]]], torch.Tensor]
@@ -25,8 +25,8 @@ OURS = "veraguard"
 PAPER_TOKENS = 128
 
 
-def find(model: str) -> Source:
-    return Source.find(Request.parse(model, "auto", "auto", True))
+def find(model: str) -> CheckpointFiles:
+    return CheckpointFiles.find(Request.parse(model, "auto", "auto", True))
 
 
 def transformers(dtype: torch.dtype, width: int, model: str, device: str, _: Path) -> Score:
@@ -114,7 +114,7 @@ def mean_flops(model: str, statements: Sequence[str]) -> float:
     return float(2 * (encoding + decoding))
 
 
-def _in_sorted_batches(logits: Logits, source: Source, spec: Spec, budget: int) -> Score:
+def _in_sorted_batches(logits: Logits, source: CheckpointFiles, spec: Spec, budget: int) -> Score:
     encoder = Encoder(source.backbone, spec)
 
     @torch.inference_mode()

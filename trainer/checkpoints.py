@@ -9,7 +9,7 @@ from torch import Tensor
 from veraguard.errors import InputError
 from veraguard.model.checkpoint import SPEC_FILE, Spec, read_checkpoint, write_checkpoint
 from veraguard.model.request import Request
-from veraguard.model.source import Source, find_checkpoint
+from veraguard.model.source import CheckpointFiles, find_checkpoint
 from veraguard.trainer.calibration import Calibration
 
 
@@ -35,7 +35,7 @@ def portable_checkpoint(model: str) -> tuple[Spec, dict[str, Tensor]]:
         if (folder / spec.backbone).is_dir():
             spec = spec.model_copy(update={"backbone": str(folder / spec.backbone)})
         return spec, weights
-    spec, network = Source(folder, folder, None, check_head=True).load()
+    spec, network = CheckpointFiles(folder, folder, None, check_head=True).load()
     if not Path(model).expanduser().is_dir():
         spec = spec.model_copy(update={"backbone": model, "revision": folder.name})
     return spec, dict(network.head.state_dict(prefix="head."))

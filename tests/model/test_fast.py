@@ -15,7 +15,7 @@ from veraguard.model.fast import cache, int8, products, rounding
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import float_linear
 from veraguard.model.request import Request
-from veraguard.model.source import Source
+from veraguard.model.source import CheckpointFiles
 
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(not products.is_supported(), reason="needs an x86 CPU with AVX2")
@@ -37,7 +37,7 @@ def prepared(tmp_path, monkeypatch):
 
 
 def find(folder):
-    return Source.find(Request.parse(folder, "cpu", "auto", True))
+    return CheckpointFiles.find(Request.parse(folder, "cpu", "auto", True))
 
 
 @pytest.fixture(params=["tiny_checkpoint", "tiny_vera"])
@@ -175,8 +175,8 @@ def test_int8_is_refused_for_other_backbones(tiny_llama, tmp_path):
 class TestCache:
     @pytest.fixture
     def loads(self, monkeypatch):
-        loads, load = [], Source.load
-        monkeypatch.setattr(Source, "load", lambda self: loads.append(self) or load(self))
+        loads, load = [], CheckpointFiles.load
+        monkeypatch.setattr(CheckpointFiles, "load", lambda self: loads.append(self) or load(self))
         return loads
 
     @staticmethod

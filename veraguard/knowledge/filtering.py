@@ -65,8 +65,8 @@ class Scorer:
             return None
         from veraguard.model.devices import choose_device
         from veraguard.model.fast.cache import FORMAT_VERSION as ARITHMETIC
-        from veraguard.model.source import Source
+        from veraguard.model.source import CheckpointFiles
 
-        source = Source.find(request)
+        source = CheckpointFiles.find(request)
         files = [fingerprint(folder) for folder in dict.fromkeys([source.folder, source.backbone])]
         return [files, request.precision, ARITHMETIC, choose_device(request.device).type]

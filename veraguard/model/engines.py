@@ -14,7 +14,7 @@ from veraguard.model.fast import cache, products
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import is_covered
 from veraguard.model.request import Precision
-from veraguard.model.source import Source
+from veraguard.model.source import CheckpointFiles
 
 # Narrower models are quick in fp32, and lose the most to rounding.
 _MIN_INT8_WIDTH = 512
@@ -26,7 +26,7 @@ class Model(NamedTuple):
     logits: Callable[[list[Tokens]], torch.Tensor]
 
 
-def load_model(source: Source, device: torch.device, precision: Precision) -> Model:
+def load_model(source: CheckpointFiles, device: torch.device, precision: Precision) -> Model:
     config = read_json(source.backbone / "config.json")
     has_int8 = is_covered(config) and device.type == "cpu" and products.is_supported()
     if precision == "int8" and not has_int8:
@@ -43,7 +43,7 @@ def load_model(source: Source, device: torch.device, precision: Precision) -> Mo
     return reference(source, device, dtype)
 
 
-def reference(source: Source, device: torch.device, dtype: torch.dtype) -> Model:
+def reference(source: CheckpointFiles, device: torch.device, dtype: torch.dtype) -> Model:
     spec, network = source.load(dtype)
     network.to(device)
     return Model(
@@ -53,7 +53,7 @@ def reference(source: Source, device: torch.device, dtype: torch.dtype) -> Model
     )
 
 
-def _fused(source: Source, device: torch.device, dtype: torch.dtype) -> Model:
+def _fused(source: CheckpointFiles, device: torch.device, dtype: torch.dtype) -> Model:
     from veraguard.model.fast.prepare import Fused
 
     spec, network = source.load(dtype)
@@ -62,7 +62,7 @@ def _fused(source: Source, device: torch.device, dtype: torch.dtype) -> Model:
     return Model(spec, Encoder(source.backbone, spec), logits)
 
 
-def _int8(source: Source) -> Model:
+def _int8(source: CheckpointFiles) -> Model:
     def prepare() -> cache.Prepared:
         from veraguard.model.fast.prepare import Fused
 

@@ -1,4 +1,4 @@
-"""Either kind of checkpoint, found on disk and ready to be read."""
+"""Finds the folders of a checkpoint (ours, or released Vera) and of its backbone."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def find_checkpoint(request: Request) -> Path:
 
 
 @dataclass(frozen=True)
-class Source:
+class CheckpointFiles:
     folder: Path
     backbone: Path
     spec: Spec | None  # released Vera keeps its settings among its weights

@@ -13,7 +13,7 @@ from veraguard.model.devices import choose_device
 from veraguard.model.engines import Model, load_model
 from veraguard.model.fast.t5 import FastT5
 from veraguard.model.request import Request
-from veraguard.model.source import Source
+from veraguard.model.source import CheckpointFiles
 from veraguard.verifiers.claims import Assessment, Claim
 
 _TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
@@ -53,7 +53,7 @@ def load_backend(request: Request) -> LocalBackend:
     """Equal requests share one copy of the weights for as long as any verifier uses it."""
     device = choose_device(request.device)
     with _loading:
-        source = Source.find(request)
+        source = CheckpointFiles.find(request)
         key = (request, *(file.lstat().st_mtime_ns for file in sorted(source.folder.iterdir())))
         backend = _loaded.get(key)
         if backend is None:
