@@ -123,3 +123,83 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
     tracemalloc.stop()
     assert count == 3000
     assert peak < 500_000
+
+
+@pytest.mark.parametrize("title", ["", "Answers of May\n\n", "Export,,\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,type,answer\n1,image,Ice is cold.\n2,text,Fire is hot.\n3,text,Rain is wet.\n",
+        "id,type,answer\n\n2,text,Fire is hot.\n",
+        "id,type,answer\na,text,yes\n",
+        "id,type,answer\na,text,\n",
+        "id,type,answer\ntext\n",
+        "id,type,answer\n2,text,Fire is hot, mostly\n",
+        "id, type, answer\na, text, yes\n",
+        ",id,type,answer\nx,a,TEXT,yes\n",
+        "id;type;answer\na;b;Send a photo, text, or video\n",
+        'id,type,answer\n1,a,"Send this\ntext\nto me"\n',
+        "id\ttype\tanswer\n1\timage\tIce is cold.\n",
+    ],
+)
+def test_a_row_is_never_taken_for_the_header(read, title, content):
+    with pytest.raises(InputError, match=r"Its columns are 'id', 'type', 'answer'\.$"):
+        read(title + content)
+
+
+@pytest.mark.parametrize(
+    "content", ["kind\nimage\ntext\nvideo\n", "kind\nCall, text, or write to us.\n"]
+)
+def test_nor_is_a_row_of_a_one_column_file(read, content):
+    with pytest.raises(InputError, match=r"Its columns are 'kind'\.$"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Answers",
+        "Answers, by model, of May\n",
+        "Exported,2024-05-01\nRows,1\n",
+        "Answers of May,\n,",
+        '"Answers, checked"',
+        "# made by hand",
+    ],
+)
+def test_a_title_is_not_taken_for_the_header(read, title):
+    assert [row.values for row in read(f"{title}\nID,Text\n1,a\n")] == [{"ID": "1", "Text": "a"}]
+
+
+def test_a_column_name_may_hold_a_line_break(read):
+    assert read('text,"my\nnote"\na,b\n') == [Row(3, {"text": "a", "my\nnote": "b"})]
+
+
+def test_json_lines_without_the_column_name_their_keys(read):
+    (row,) = read('{"id": 1, "answer": "a"}\n')
+    assert row.problem.endswith("it has 'id', 'answer'")
+
+
+@pytest.mark.parametrize("cell", ["Café\r\n7,open", "Open\r\n7,café\r\n8,shut"])
+def test_a_line_break_in_a_cell_of_another_encoding_makes_no_rows(read, cell):
+    bad, good = read(f'id,text\r\n1,"{cell}"\r\n2,fine\r\n'.encode("cp1252"))
+    assert (bad.line, bad.text) == (2, f'1,"{cell}"'.replace("é", "\ufffd"))
+    assert "not UTF-8" in bad.problem
+    assert good.values == {"id": "2", "text": "fine"}
+
+
+def test_an_empty_cell_of_a_one_column_file_is_a_row(read):
+    assert [row["text"] for row in read('text\na\n""\n\nb\n')] == ["a", "", "b"]
+
+
+@pytest.mark.parametrize("line", ['a","b', '1,"open', '"', '"""', '1,"a" b,"c'])
+def test_stray_quotes_make_no_line_be_read_again_and_again(read, monkeypatch, line):
+    lines, reads = Table._lines, []
+
+    def counting(table):
+        for each in lines(table):
+            reads.append(each)
+            yield each
+
+    monkeypatch.setattr(Table, "_lines", counting)
+    read("id,text\n" + f"{line}\n" * 500)
+    assert 500 < len(reads) < 1100

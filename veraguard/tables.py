@@ -12,18 +12,20 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 from veraguard.errors import InputError
+from veraguard.headers import SEPARATORS, find_header, is_header_of, split_line
 
-SEPARATORS = ",;\t|"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 MAX_TITLE_LINES = 100
 MAX_ROW_CHARS = 10_000_000
 
+_TITLE_CHARS = 10_000
+_NAMES_SHOWN = 30
 # Stands in for the separator of a one-column file, whose commas belong to the text.
 _NO_SEPARATOR = "\x1f"
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([^" ])"?[,;\t|]*', re.IGNORECASE)
@@ -42,11 +44,12 @@ class Row:
     """One record. `values` keeps every column, in order, under the file's own spelling.
 
     `row[name]` and `row.get(name)` ignore letter case and padding. Values are strings,
-    except in JSON lines, where they keep their JSON types.
+    except in JSON lines, where they keep their JSON types. `text` is the record as written.
     """
 
     line: int
     values: dict[str, Any]
+    text: str = field(default="", compare=False, repr=False)
 
     def __getitem__(self, name: str) -> Any:
         if name in self.values:
@@ -90,6 +93,7 @@ class Table:
         self._delimiter = _NO_SEPARATOR
         self._unread: deque[tuple[int, str]] = deque()
         self._lines_read = 0
+        self._unclosed_until = 0
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_CHARS))
         try:
             self._file = self.path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
@@ -114,9 +118,7 @@ class Table:
         read = self._read_json if self.separator is None else self._read_delimited
         with self._file:
             for number, line in self._lines():
-                if _UNDECODED.search(line):
-                    yield _bad_row(number, f"the row {_SAVE_AS_UTF8}", line)
-                elif not _FILLER.fullmatch(line) and (row := read(number, line)) is not None:
+                if not _FILLER.fullmatch(line) and (row := read(number, line)) is not None:
                     yield row
 
     def _lines(self) -> Iterator[tuple[int, str]]:
@@ -142,48 +144,51 @@ class Table:
         return " or ".join(repr(",".join(layout)) for layout in self._layouts)
 
     def _read_header(self) -> None:
-        separators, first = SEPARATORS, ""
+        separators = SEPARATORS
+        above: list[str] = []
         filled = ((number, line) for number, line in self._lines() if not _FILLER.fullmatch(line))
         for number, line in islice(filled, MAX_TITLE_LINES):
-            if not first and (self.path.suffix.lower() in JSON_SUFFIXES or _is_object(line)):
+            if not above and (self.path.suffix.lower() in JSON_SUFFIXES or _is_object(line)):
                 if line.lstrip().startswith("[") or line.strip() == "{":
                     raise InputError(f"{self.path} must have one JSON object on each line.")
                 row = self._read_json(number, line)
                 self.columns = tuple(row.values) if isinstance(row, Row) else ()
                 self._unread.appendleft((number, line))
                 return
-            first = first or line.strip()
             if declared := _EXCEL_SEPARATOR.fullmatch(line.rstrip("\r\n ")):
                 separators = declared[1]
-            elif self._take_header(number, line, separators):
+                continue
+            fitting = [each for each in separators if self._has_required(split_line(line, each))]
+            if fitting and not any(is_header_of(each, line, separators) for each in above):
+                self._take_header(number, line, fitting)
                 return
-        if not first:
+            above.append(line[:_TITLE_CHARS])
+            if fitting:
+                break
+        if not above:
             raise InputError(f"{self.path} is empty.")
-        if _UNDECODED.search(first) or "\0" in first:
+        if _UNDECODED.search(above[0]) or "\0" in above[0]:
             raise InputError(f"{self.path} {_SAVE_AS_UTF8} CSV.")
         raise InputError(
             f"{self.path} has no header with the columns {self._wanted()}. "
-            f"It begins with {first[:80]!r}."
+            f"Its columns are {_listed(find_header(above, separators))}."
         )
 
-    def _take_header(self, number: int, line: str, separators: str) -> bool:
-        readings = {separator: _split(line, separator) for separator in separators}
-        fitting = {key: names for key, names in readings.items() if self._has_required(names)}
-        if not fitting:
-            return False
-        width = max(map(len, fitting.values()))
-        best = [separator for separator, names in fitting.items() if len(names) == width]
+    def _take_header(self, number: int, line: str, separators: list[str]) -> None:
+        widths = {separator: len(split_line(line, separator)) for separator in separators}
+        width = max(widths.values())
+        best = [separator for separator in separators if widths[separator] == width]
         if width > 1 and len(best) > 1:
             raise InputError(
                 f"{self.path}, line {number}: the separator could be {best[0]!r} or {best[1]!r}. "
                 f"Name it in a first line such as sep={best[0]}"
             )
-        if _UNDECODED.search(line):
-            raise InputError(f"{self.path}, line {number}: the header {_SAVE_AS_UTF8}.")
         self.separator = best[0]
         self._delimiter = best[0] if width > 1 else _NO_SEPARATOR
-        self.columns = self._name_columns(number, fitting[best[0]])
-        return True
+        cells, text = self._read_cells(number, line)
+        if _UNDECODED.search(text):
+            raise InputError(f"{self.path}, line {number}: the header {_SAVE_AS_UTF8}.")
+        self.columns = self._name_columns(number, cells or split_line(line, best[0]))
 
     def _name_columns(self, number: int, cells: list[str]) -> tuple[str, ...]:
         required = {_fold(name) for layout in self._layouts for name in layout}
@@ -198,6 +203,8 @@ class Table:
         return tuple(names.values())
 
     def _read_json(self, number: int, line: str) -> Row | BadRow:
+        if _UNDECODED.search(line):
+            return _bad_row(number, f"the row {_SAVE_AS_UTF8}", line)
         try:
             record = json.loads(line)
         except (ValueError, RecursionError) as error:
@@ -205,18 +212,21 @@ class Table:
         if not isinstance(record, dict):
             return _bad_row(number, "not a JSON object", line)
         if not self._has_required(list(record)):
-            return _bad_row(number, f"the object needs the keys {self._wanted()}", line)
-        return Row(number, record)
+            problem = f"the object needs the keys {self._wanted()}; it has {_listed([*record])}"
+            return _bad_row(number, problem, line)
+        return Row(number, record, line)
 
     def _read_delimited(self, number: int, line: str) -> Row | BadRow | None:
-        cells, text = self._read_cells(line)
+        cells, text = self._read_cells(number, line)
         if cells is None:
             return _bad_row(number, "a quotation mark is never closed", text)
         if _UNDECODED.search(text):
             return _bad_row(number, f"the row {_SAVE_AS_UTF8}", text)
         cells, width = _without_empty_tail(cells), len(self.columns)
+        if not cells and self._delimiter != _NO_SEPARATOR:
+            return None
         # Files joined end to end repeat their header.
-        if not cells or (width > 1 and list(map(_fold, cells)) == list(map(_fold, self.columns))):
+        if width > 1 and list(map(_fold, cells)) == list(map(_fold, self.columns)):
             return None
         if len(cells) > width:
             problem = (
@@ -224,17 +234,19 @@ class Table:
                 f"put text that contains {self.separator!r} in double quotes"
             )
             return _bad_row(number, problem, text)
-        return Row(number, dict(zip(self.columns, cells + [""] * width, strict=False)))
+        return Row(number, dict(zip(self.columns, cells + [""] * width, strict=False)), text)
 
-    def _read_cells(self, line: str) -> tuple[list[str] | None, str]:
-        """The cells and the text of the record that starts with `line`."""
+    def _read_cells(self, number: int, line: str) -> tuple[list[str] | None, str]:
+        """The cells (None if a quote stays open) and text of the record that starts at `line`."""
         following: list[tuple[int, str]] = []
 
         def record_lines() -> Iterator[str]:
             yield line
+            if number < self._unclosed_until:  # Reading on would fail at that line again.
+                return
             size = len(line)
-            for number, more in self._lines():
-                following.append((number, more))
+            for later, more in self._lines():
+                following.append((later, more))
                 if (size := size + len(more)) > MAX_ROW_CHARS:
                     return
                 yield more
@@ -247,11 +259,9 @@ class Table:
         except csv.Error:
             # A stray quotation mark must not swallow the rows below it.
             self._unread.extendleft(reversed(following))
+            if following:
+                self._unclosed_until = following[-1][0]
             return (None if following else _split_typed(line, self._delimiter)), line
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
 def _split_typed(line: str, separator: str) -> list[str] | None:
@@ -270,6 +280,11 @@ def _without_empty_tail(cells: list[str]) -> list[str]:
     while cells and not cells[-1].strip():
         cells.pop()
     return cells
+
+
+def _listed(names: list[str]) -> str:
+    shown = ", ".join(repr(name[:80]) for name in names[:_NAMES_SHOWN]) or "none"
+    return f"{shown} and more" if len(names) > _NAMES_SHOWN else shown
 
 
 def _is_object(line: str) -> bool:

@@ -1,7 +1,7 @@
 """The input, which a job reads three times: to size it up, to check it and to copy it."""
 
 import csv
-import math
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,20 +92,14 @@ class TextSource:
                     yield as_item(f"line {row.line}", self.settings, *cells)
 
     def records(self) -> Iterator[Record]:
-        """Reading tidies padding and numbers, so a copy goes back to each row's own lines."""
-        with (
-            self._table() as table,
-            self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
-        ):
-            lines = enumerate(file, start=1)
-            for row, end in _with_ends(table):
+        with self._table() as table:
+            for row in table:
                 if isinstance(row, BadRow):
                     yield Record({}, unreadable=row.text)
                 elif table.separator is None:
-                    yield Record(row.values, json=next(_between(lines, row.line, end)).strip())
+                    yield Record(row.values, json=row.text.strip())
                 else:
-                    own = _between(lines, row.line, end)
-                    yield Record(_with_padding(row, own, table.separator))
+                    yield Record(_with_padding(row, table.separator))
 
     def _table(self) -> Table:
         if self.settings.context_column is None:
@@ -120,27 +114,10 @@ def _kind(value: object) -> type:
     return LongInteger if abs(value) < 2**63 else object
 
 
-def _with_ends(table: Table) -> Iterator[tuple[Row | BadRow, float]]:
-    """Each row, with the line on which the next one starts."""
-    rows = iter(table)
-    row = next(rows, None)
-    while row is not None:
-        following = next(rows, None)
-        yield row, following.line if following else math.inf
-        row = following
-
-
-def _between(lines: Iterator[tuple[int, str]], start: int, end: float) -> Iterator[str]:
-    """Reads no further than the line before `end`."""
-    for number, line in lines:
-        if number >= start:
-            yield line
-        if number + 1 >= end:
-            return
-
-
-def _with_padding(row: Row, lines: Iterator[str], separator: str) -> dict[str, str]:
-    written = dict(zip(row.values, next(csv.reader(lines, delimiter=separator)), strict=False))
+def _with_padding(row: Row, separator: str) -> dict[str, str]:
+    """The row's cells with the spaces around them, which the table's reader takes off."""
+    cells = next(csv.reader(io.StringIO(row.text, newline=""), delimiter=separator))
+    written = dict(zip(row.values, cells, strict=False))
     return {
         name: written[name] if name in written and written[name].strip() == cell.strip() else cell
         for name, cell in row.values.items()
