@@ -7,10 +7,8 @@ from langchain_core.callbacks import adispatch_custom_event, dispatch_custom_eve
 from langchain_core.exceptions import OutputParserException
 from langchain_core.runnables import RunnableConfig
 
-from veraguard.decorator.attempts import flagged_in
-from veraguard.decorator.settings import OnReport, announce
-from veraguard.decorator.values import Checked
 from veraguard.errors import ImplausibleError
+from veraguard.formats import Checked, OnReport, announce
 from veraguard.pipeline.report import Report, Statement
 
 FLAG_EVENT = "veraguard_flag"
@@ -48,20 +46,19 @@ def conclude(
     checked: Checked, on_report: OnReport | None, origin: str, config: RunnableConfig | None = None
 ) -> Any:
     """Tell everyone who listens, then raise or return the guarded value."""
-    dispatch(flagged_in(checked), config)
+    dispatch(checked.flagged, config)
     return _result(checked, on_report, origin)
 
 
 async def aconclude(
     checked: Checked, on_report: OnReport | None, origin: str, config: RunnableConfig | None = None
 ) -> Any:
-    await adispatch(flagged_in(checked), config)
+    await adispatch(checked.flagged, config)
     return _result(checked, on_report, origin)
 
 
 def _result(checked: Checked, on_report: OnReport | None, origin: str) -> Any:
     announce(checked.reports, on_report, origin)
-    for report in checked.reports:
-        if report.action == "raise" and not report.ok:
-            raise ImplausibleOutputError(report)
+    if checked.refusal:
+        raise ImplausibleOutputError(checked.refusal)
     return checked.value

@@ -11,9 +11,15 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables.config import ensure_config, var_child_runnable_config
 from langgraph.constants import TAG_NOSTREAM
 
-from veraguard.decorator.settings import GuardKeywords, OnReport, check_on_report, resolve_guard
-from veraguard.decorator.values import Checked, check_value, context_from
-from veraguard.formats.guard import Guard
+from veraguard.formats import (
+    Checked,
+    Guard,
+    GuardKeywords,
+    OnReport,
+    check_on_report,
+    check_value,
+    resolve_guard,
+)
 from veraguard.integrations.langchain.flags import aconclude, conclude
 
 
@@ -60,12 +66,12 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return await aconclude(checked, self._on_report, self.name)
 
     def _check(self, request: ModelRequest[Any], response: ModelResponse[Any]) -> Checked:
-        context = context_from(request.messages) if self._use_question else None
+        context = request.messages if self._use_question else None
         answers = [each for each in response.result if isinstance(each, AIMessage)]
         checked = check_value(self._guard, answers, context)
         guarded = iter(checked.value)
         result = [next(guarded) if isinstance(m, AIMessage) else m for m in response.result]
-        return Checked(replace(response, result=result), checked.reports)
+        return checked._replace(value=replace(response, result=result))
 
 
 @contextmanager

@@ -10,17 +10,19 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from pydantic import ConfigDict
 
 from veraguard.arguments import as_context
-from veraguard.decorator.relays import TextRelay
-from veraguard.decorator.settings import (
+from veraguard.errors import ImplausibleError, InputError, NotTextError
+from veraguard.formats import (
+    Checked,
+    Guard,
     GuardKeywords,
     OnReport,
+    TextRelay,
     announce,
     check_on_report,
+    check_value,
+    is_message,
     resolve_guard,
 )
-from veraguard.decorator.values import Checked, check_value, is_message
-from veraguard.errors import ImplausibleError, InputError, NotTextError
-from veraguard.formats.guard import Guard
 from veraguard.integrations.langchain.flags import (
     ImplausibleOutputError,
     aconclude,

@@ -7,19 +7,20 @@ from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue, StringPromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from veraguard.arguments import Contexts
-from veraguard.decorator.attempts import abest_of, best_of, flagged_in
-from veraguard.decorator.settings import (
+from veraguard.errors import InputError
+from veraguard.formats import (
+    Checked,
+    Guard,
     GuardKeywords,
     OnReport,
+    abest_of,
+    best_of,
     check_on_report,
     check_retries,
     resolve_guard,
 )
-from veraguard.decorator.values import Checked, context_from
-from veraguard.errors import InputError
-from veraguard.formats.guard import Guard
 from veraguard.integrations.langchain.flags import aconclude, conclude, feedback_on
+from veraguard.pipeline.conversation import as_conversation
 
 _USUAL_KEYS = ("question", "input", "query", "messages")
 _NAME = "ask_again"
@@ -86,13 +87,13 @@ class _Question:
         if not isinstance(asked, str | list | tuple | PromptValue):
             raise InputError(f"the question must be text or messages, not {type(asked).__name__}")
         self._asked = asked if isinstance(asked, str) else convert_to_messages(asked)
-        self.context: Contexts = context_from(self._asked)
+        self.context = as_conversation(self._asked)
 
     def after(self, previous: Checked | None) -> Any:
         """The input for the next attempt, in the shape of the original."""
         if previous is None:
             return self._input
-        feedback = feedback_on(flagged_in(previous))
+        feedback = feedback_on(previous.flagged)
         answer = "\n\n".join(report.source for report in previous.reports)
         asked = (
             f"{self._asked}\n\n{feedback}"

@@ -8,10 +8,8 @@ import httpx
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
-from veraguard.arguments import as_context
-from veraguard.errors import InputError
-from veraguard.formats.chat import ChunkGuard, guard_completion, question_of
-from veraguard.formats.guard import Guard
+from veraguard.errors import ImplausibleError, InputError
+from veraguard.formats import FORMATS, Guard, check_value
 from veraguard.integrations.server.gate import JSON, media_type
 from veraguard.integrations.server.responses import (
     EventStream,
@@ -24,10 +22,12 @@ from veraguard.integrations.server.responses import (
 from veraguard.integrations.server.routes import split_lines
 from veraguard.integrations.server.service import Service
 from veraguard.integrations.server.upstream import Upstream, chunks_of, headers_of, read
+from veraguard.pipeline.conversation import Context
 from veraguard.pipeline.report import Report
 
 _EVENTS = "text/event-stream"
 _DONE = b"[DONE]"
+_CHAT = FORMATS["/chat/completions"]
 
 
 def add_proxy(router: APIRouter, service: Service, upstream: Upstream | None) -> None:
@@ -40,7 +40,7 @@ def add_proxy(router: APIRouter, service: Service, upstream: Upstream | None) ->
     async def chat_completions(request: Request) -> Response:
         """OpenAI's request, sent on unchanged. The answer is guarded, streamed or not.
 
-        The last user message is the context. The answer's `veraguard` field lists the flags.
+        The conversation is the context. The answer's `veraguard` field lists the flags.
         """
         target, body = named_upstream(), await request.body()
         context, streamed = await service.run(lambda: _read_request(body))
@@ -76,9 +76,9 @@ def _parse(data: bytes, status: int, name: str) -> Json:
     return value
 
 
-def _read_request(body: bytes) -> tuple[str | None, bool]:
+def _read_request(body: bytes) -> tuple[Context, bool]:
     request = _parse(body, 400, "the body")
-    return as_context(question_of(request.get("messages"))), bool(request.get("stream"))
+    return _CHAT.conversation(request), bool(request.get("stream"))
 
 
 def _is_error(body: Json) -> bool:
@@ -103,39 +103,34 @@ def _upstream_shape() -> Iterator[None]:
         raise HTTPException(502, f"cannot check the upstream's answer: {error}") from error
 
 
-def _completion(
-    guard: Guard, answer: bytes, context: str | None, headers: dict[str, str]
-) -> Response:
+def _completion(guard: Guard, answer: bytes, context: Context, headers: dict[str, str]) -> Response:
     completion = _parse(answer, 502, "the upstream's answer")
     if _is_error(completion):
         return json_response(_error_of(completion), headers=headers)
     if "choices" not in completion:
         raise HTTPException(502, "the upstream's answer is not a chat completion")
     with _upstream_shape():
-        guarded, reports = guard_completion(guard, completion, context)
-    summary = _summary(dict(enumerate(reports)))
-    return json_response({**guarded, "veraguard": summary}, headers=headers)
+        checked = check_value(guard, completion, context, _CHAT)
+    if checked.refusal:
+        raise ImplausibleError(checked.refusal)
+    summary = _summary(dict(enumerate(checked.reports)))
+    return json_response({**checked.value, "veraguard": summary}, headers=headers)
 
 
 class _Relay:
     """Guards one stream. The chunk that ends a choice carries the flags found so far."""
 
-    def __init__(self, guard: Guard, context: str | None) -> None:
-        self._chunks = ChunkGuard(guard, context)
-        self._finished: dict[int, bool] = {}
+    def __init__(self, guard: Guard, context: Context) -> None:
+        self._chunks = _CHAT.relay(guard, context)
 
     @property
     def complete(self) -> bool:
-        return bool(self._finished) and all(self._finished.values())
+        return self._chunks.complete
 
     def feed(self, chunk: Json) -> Iterator[bytes]:
         with _upstream_shape():
             for guarded in self._chunks.feed(chunk):
                 choices = guarded.get("choices") or []
-                for choice in choices:
-                    index = choice.get("index") or 0
-                    ends = bool(choice.get("finish_reason"))
-                    self._finished[index] = self._finished.get(index, False) or ends
                 ending = any(choice.get("finish_reason") for choice in choices)
                 yield _event(self._with_flags(guarded) if ending else guarded)
 
@@ -145,8 +140,7 @@ class _Relay:
         yield b"data: %s\n\n" % _DONE
 
     def _with_flags(self, chunk: Json) -> Json:
-        reports = dict(zip(sorted(self._finished), self._chunks.reports, strict=False))
-        return {**chunk, "veraguard": _summary(reports)}
+        return {**chunk, "veraguard": _summary(self._chunks.indexed_reports)}
 
 
 def _event(value: Json) -> bytes:

@@ -93,7 +93,7 @@ def test_the_same_type_comes_back(drop, value, expected):
     assert guarded(drop)(lambda: value)() == expected
 
 
-@pytest.mark.parametrize("value", [3, b"Ice is cold.", {"answer": MIXED}, [MIXED, 3]])
+@pytest.mark.parametrize("value", [3, b"Ice is cold.", object(), [MIXED, 3]])
 def test_a_value_that_cannot_be_checked_is_refused(drop, value):
     with pytest.raises(TypeError, match="cannot guard a"):
         guarded(drop)(lambda: value)()
@@ -140,7 +140,7 @@ def test_context_comes_from_the_named_argument():
     answer(1, [{"role": "user", "content": [{"type": "input_text", "text": "Block?"}]}])
     decorator(lambda **kwargs: "Ice is cold.")(question="Loose?")
     decorator(lambda question: ["Ice is cold."] * 2)(["One?", "Two?"])
-    assert " ".join(contexts) == "First? Second? Default? New? Block? Loose? One? Two?"
+    assert " ".join(contexts) == "First? Second? Default? Old? New? Block? Loose? One? Two?"
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_no_event_of_a_response_repeats_dropped_text(drop, received):
     assert len(received) == 3
 
 
-def test_the_stream_helper_is_refused_since_it_carries_snapshots(drop):
+def test_the_events_of_an_unguarded_helper_are_refused_since_they_carry_snapshots(drop):
     with client(Body(chat_events())).chat.completions.stream(**ASK) as helper:
         stream = drop(lambda: iter(helper))()
         with pytest.raises(TypeError, match=r"create\(stream=True\)"):

@@ -49,7 +49,7 @@ def test_feedback_and_context_for_a_model(learner, asked, question, is_async):
     chain = ask_again(learner, verifier=recording_verifier(contexts), action="raise")
     answer = asyncio.run(chain.ainvoke(question)) if is_async else chain.invoke(question)
     assert isinstance(answer, AIMessage) and answer.text == "Rain is wet."
-    assert (len(asked), set(contexts)) == (2, {"Facts?"})
+    assert (len(asked), {each.removeprefix("Be brief. ") for each in contexts}) == (2, {"Facts?"})
 
 
 def test_a_conversation_gains_the_answer_and_the_feedback(learner, asked, cheese):

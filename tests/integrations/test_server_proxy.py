@@ -75,7 +75,7 @@ def test_raise_becomes_an_error_that_does_not_quote_the_sentence(cheese):
     assert "cheese" not in response.text
 
 
-def test_the_last_user_message_is_the_context():
+def test_the_conversation_is_the_context():
     contexts = []
 
     class Backend:
@@ -88,7 +88,7 @@ def test_the_last_user_message_is_the_context():
     with proxying(Verifier(Backend, "spy"), lambda reply: reply.answer([TEXT])) as client:
         for stream in (False, True):
             client.post(CHAT, json={"messages": messages, "stream": stream})
-    assert contexts == ["And on Mars?"] * 2
+    assert contexts == ["Tell me facts. And on Mars?"] * 2
 
 
 def test_everything_else_passes_through(cheese):

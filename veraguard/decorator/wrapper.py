@@ -2,30 +2,35 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing
 from typing import Any, TypeVar, Unpack, overload
 
-from veraguard.arguments import Contexts, as_context
-from veraguard.decorator.attempts import abest_of, best_of, flagged_in
-from veraguard.decorator.settings import (
+from veraguard.errors import ImplausibleError, InputError
+from veraguard.formats import (
+    Checked,
+    Guard,
     GuardKeywords,
     OnReport,
+    abest_of,
     announce,
+    best_of,
     check_on_report,
     check_retries,
+    guard_stream,
+    is_stream,
     resolve_guard,
 )
-from veraguard.decorator.streams import aguard_stream, guard_stream
-from veraguard.decorator.values import Checked, context_from, is_from
-from veraguard.errors import ImplausibleError, InputError
-from veraguard.formats.guard import Guard
+from veraguard.pipeline.conversation import Context, Conversation, as_conversation, as_conversations
 from veraguard.pipeline.report import Report
 from veraguard.pipeline.streams import aclose_source, close_source
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _Args = tuple[Any, ...]
 _Kwargs = dict[str, Any]
+
+# The argument in which the Anthropic and OpenAI clients take the system prompt of a conversation.
+_SYSTEM = {"messages": "system", "input": "instructions"}
 
 _NO_STREAM_RETRIES = (
     "retries cannot be used with a stream, since text that was sent cannot be taken back; "
@@ -107,7 +112,7 @@ class _Guarded:
         # Clients wrap their async methods in plain functions.
         if inspect.isawaitable(first):
             return self._acall(first, args, kwargs, context)
-        if isinstance(first, Iterator | AsyncIterator):
+        if is_stream(first):
             if self.retries and isinstance(first, Iterator):
                 close_source(first)
             return self._stream(first, context)
@@ -118,10 +123,10 @@ class _Guarded:
         return self._conclude(best_of(generate, self._guard, context, self.retries))
 
     async def _acall(
-        self, started: Awaitable[Any], args: _Args, kwargs: _Kwargs, context: Contexts
+        self, started: Awaitable[Any], args: _Args, kwargs: _Kwargs, context: Context
     ) -> Any:
         first = await started
-        if isinstance(first, Iterator | AsyncIterator):
+        if is_stream(first):
             if self.retries:
                 await aclose_source(first)
             return self._stream(first, context)
@@ -136,42 +141,43 @@ class _Guarded:
             return self.function(*args, **kwargs)
         name, parameter = self._feedback, self._signature.parameters.get(self._feedback)
         bound = self._signature.bind_partial(*args, **kwargs)
-        sentences = [each.text for each in flagged_in(previous)] if previous else []
+        sentences = [each.text for each in previous.flagged] if previous else []
         if parameter is None:
             return self.function(*args, **({**kwargs, name: sentences} if previous else kwargs))
         if previous or (name not in bound.arguments and parameter.default is parameter.empty):
             bound.arguments[name] = sentences
         return self.function(*bound.args, **bound.kwargs)
 
-    def _stream(self, source: Any, context: Contexts) -> Any:
+    def _stream(self, source: Any, context: Context) -> Any:
         if self.retries:
             raise InputError(_NO_STREAM_RETRIES)
-        pump = aguard_stream if isinstance(source, AsyncIterator) else guard_stream
-        items = pump(source, self._guard, as_context(context), self._announce)
-        if is_from(source, "openai"):
-            from veraguard.decorator.openai_objects import like_source
-
-            return like_source(source, items)
-        return items
+        return guard_stream(self._guard, source, context, self._announce)
 
     def _conclude(self, checked: Checked) -> Any:
         self._announce(checked.reports)
-        for report in checked.reports:
-            if report.action == "raise" and not report.ok:
-                raise ImplausibleError(report)
+        if checked.refusal:
+            raise ImplausibleError(checked.refusal)
         return checked.value
 
     def _announce(self, reports: list[Report]) -> None:
         announce(reports, self._on_report, self._name)
 
-    def _context_of(self, args: _Args, kwargs: _Kwargs) -> Contexts:
+    def _context_of(self, args: _Args, kwargs: _Kwargs) -> Context:
         if self._context is None:
             return None
-        if self._context not in self._signature.parameters:
-            return context_from(kwargs.get(self._context))
-        bound = self._signature.bind_partial(*args, **kwargs)
-        bound.apply_defaults()
-        return context_from(bound.arguments.get(self._context))
+        arguments = kwargs
+        if self._context in self._signature.parameters:
+            bound = self._signature.bind_partial(*args, **kwargs)
+            bound.apply_defaults()
+            arguments = {**kwargs, **bound.arguments}
+        said, system = arguments.get(self._context), arguments.get(_SYSTEM.get(self._context, ""))
+        if isinstance(system, str | list):
+            turns = as_conversation([("system", system)]).turns + as_conversation(said).turns
+            return Conversation(turns)
+        if not isinstance(said, list | tuple):
+            return as_conversation(said)
+        as_conversations(said, len(said))  # a bad one is refused before the model is called
+        return list(said)  # the function may append its answer to the original
 
     def _check_argument(self, option: str, name: str | None) -> None:
         parameters = self._signature.parameters

@@ -6,20 +6,18 @@ from typing import Any
 
 from tenacity import AsyncRetrying, Retrying, retry_if_result, stop_after_attempt
 
-from veraguard.arguments import Contexts
-from veraguard.decorator.values import Checked, check_value
-from veraguard.formats.guard import Guard
-from veraguard.pipeline.report import Statement
-
-
-def flagged_in(checked: Checked) -> list[Statement]:
-    return [statement for report in checked.reports for statement in report.flagged]
+from veraguard.formats.values import Checked, check_value
+from veraguard.pipeline.conversation import Context
+from veraguard.pipeline.settings import Settings
 
 
 def best_of(
-    generate: Callable[[Checked | None], object], guard: Guard, context: Contexts, retries: int
+    generate: Callable[[Checked | None], object], guard: Settings, context: Context, retries: int
 ) -> Checked:
-    """`generate` gets the attempt before, if any. Its own exceptions are not retried."""
+    """The first attempt without flags, or else the best of `retries + 1`.
+
+    `generate` gets the attempt before, if any. Its own exceptions are not retried.
+    """
     tried: list[Checked] = []
 
     def attempt() -> Checked:
@@ -32,8 +30,8 @@ def best_of(
 
 async def abest_of(
     generate: Callable[[Checked | None], Awaitable[object]],
-    guard: Guard,
-    context: Contexts,
+    guard: Settings,
+    context: Context,
     retries: int,
 ) -> Checked:
     """`best_of`, with the model kept off the event loop."""
@@ -50,13 +48,13 @@ async def abest_of(
 
 def _policy(retries: int) -> dict[str, Any]:
     return {
-        "retry": retry_if_result(lambda checked: bool(flagged_in(checked))),
+        "retry": retry_if_result(lambda checked: bool(checked.flagged)),
         "stop": stop_after_attempt(retries + 1),
         "retry_error_callback": lambda _: None,
     }
 
 
-def _badness(checked: Checked) -> tuple[int, float]:
-    """The fewest flags win, then the mildest worst one."""
-    scores = [statement.score or 0.0 for statement in flagged_in(checked)]
-    return len(scores), -min(scores, default=1.0)
+def _badness(checked: Checked) -> tuple[bool, int, float]:
+    """Of those that still fit their schema, the fewest flags win, then the mildest worst one."""
+    scores = [statement.score or 0.0 for statement in checked.flagged]
+    return checked.broken is not None, len(scores), -min(scores, default=1.0)

@@ -21,6 +21,9 @@ class GuardKeywords(TypedDict, total=False):
     action: Action
     threshold: float
     scope: bool
+    second_opinion: Verifier | None
+    reasoning_tags: Iterable[tuple[str, str]]
+    starts_in_reasoning: bool
 
 
 def resolve_guard(guard: object, keywords: GuardKeywords) -> Guard:

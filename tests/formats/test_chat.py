@@ -4,7 +4,9 @@ import copy
 import pytest
 
 from veraguard import Guard, ImplausibleError, InputError
-from veraguard.formats.chat import ChunkGuard, guard_completion, question_of
+from veraguard.formats import FORMATS, check_value
+
+CHAT = FORMATS["/chat/completions"]
 
 
 def chunk(content=None, index=0, finish=None, logprobs=None, **delta):
@@ -20,14 +22,14 @@ def spoken(chunks, index=0):
 @pytest.fixture(params=["sync", "async"])
 def relay(request):
     def sync(guard, chunks, sent):
-        stream = ChunkGuard(guard)
+        stream = CHAT.relay(guard)
         for each in chunks:
             sent.extend(stream.feed(each))
         sent.extend(stream.finish())
         return sent
 
     async def asynchronous(guard, chunks, sent):
-        stream = ChunkGuard(guard)
+        stream = CHAT.relay(guard)
         for each in chunks:
             async for guarded in stream.afeed(each):
                 sent.append(guarded)
@@ -112,14 +114,7 @@ def test_citations_follow_their_text(cheese):
         "annotations": [cite(0, 5), cite(25, 29)],
     }
     completion = {"choices": [{"message": message, "token_ids": [1, 2]}]}
-    guarded, _ = guard_completion(Guard(cheese, "drop"), completion)
+    guarded = check_value(Guard(cheese, "drop"), completion).value
     assert guarded["choices"] == [
         {"message": {"content": "Ice is cold.", "annotations": [cite(7, 11)]}, "token_ids": None}
     ]
-
-
-def test_the_question_is_the_last_user_text():
-    blocks = [{"type": "image_url"}, {"type": "text", "text": "Why?"}]
-    messages = [{"role": "user", "content": "Hi"}, {"role": "user", "content": blocks}]
-    assert question_of([*messages, {"role": "tool", "content": "7"}]) == "Why?"
-    assert question_of(None) is None
