@@ -6,7 +6,7 @@ import anyio
 from fastapi import APIRouter, Request, Response
 
 from veraguard.arguments import as_context, as_text
-from veraguard.errors import ImplausibleError, InputError
+from veraguard.errors import ImplausibleError
 from veraguard.integrations.server import schemas
 from veraguard.integrations.server.gate import JSON, JSON_LINES, media_type
 from veraguard.integrations.server.limits import Limits
@@ -18,9 +18,9 @@ from veraguard.integrations.server.responses import (
     json_response,
 )
 from veraguard.integrations.server.service import Service
+from veraguard.pipeline.drops import drop_statements
 from veraguard.pipeline.report import Report
 from veraguard.pipeline.session import Session
-from veraguard.text import Assembler, Splitter
 from veraguard.verifiers.claims import Claim
 from veraguard.verifiers.served import FORMAT_VERSION, Assessments, Readings, ServerInfo
 
@@ -59,7 +59,7 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
     @router.post("/v1/drop")
     async def drop(body: schemas.DropRequest) -> schemas.Dropped:
         """The text without the chosen statements, as the `drop` action leaves it. No model runs."""
-        return schemas.Dropped(text=await service.run(lambda: _drop(body.text, set(body.starts))))
+        return schemas.Dropped(text=await service.run(lambda: _drop(service, body)))
 
     @router.post("/v1/assess", response_model=Assessments)
     async def assess(body: schemas.AssessRequest) -> Response:
@@ -117,14 +117,8 @@ def _read(service: Service, body: schemas.AssessRequest) -> Response:
     return json_response({"readings": [found[text]._asdict() for text in texts if found]})
 
 
-def _drop(text: str, starts: set[int]) -> str:
-    splitter, assembler = Splitter(), Assembler()
-    segments = [segment for piece in _pieces(text) for segment in splitter.feed(piece)]
-    segments += splitter.close()
-    if unknown := starts - {segment.start for segment in segments}:
-        raise InputError(f"no statement starts at index {min(unknown)}")
-    kept = [assembler.add(segment, segment.start not in starts) for segment in segments]
-    return "".join(kept) + assembler.close(splitter.tail)
+def _drop(service: Service, body: schemas.DropRequest) -> str:
+    return drop_statements(service.guard(), as_text(body.text, "text"), set(body.starts))
 
 
 async def _request_lines(request: Request) -> AsyncIterator[bytes]:

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from json import loads
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,9 +13,10 @@ from rich.console import Console
 from veraguard.arguments import check_size
 from veraguard.cli import options
 from veraguard.cli.reading import read_chunks
-from veraguard.errors import ImplausibleError
+from veraguard.errors import ImplausibleError, InputError
 from veraguard.formats.guard import Guard
 from veraguard.pipeline import render
+from veraguard.pipeline.conversation import Context, as_conversation
 from veraguard.pipeline.report import Report, Statement
 from veraguard.pipeline.session import Session
 from veraguard.pipeline.streams import Stream
@@ -28,6 +31,17 @@ def check(
     action: options.ActionOption = "flag",
     threshold: options.ThresholdOption = 0.5,
     context: options.ContextOption = None,
+    messages: Annotated[
+        Path | None, typer.Option(help="A JSON file with the list of messages before the text.")
+    ] = None,
+    reasoning_tags: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="OPEN CLOSE", help="More tags whose content is left unchecked."),
+    ] = None,
+    starts_in_reasoning: Annotated[
+        bool,
+        typer.Option("--starts-in-reasoning", help="The prompt opened the reasoning block."),
+    ] = False,
     scope: options.ScopeOption = True,
     model: options.ModelOption = "builtin",
     device: options.DeviceOption = "auto",
@@ -35,19 +49,41 @@ def check(
     json: Annotated[bool, typer.Option("--json", help="Write the report as JSON.")] = False,
 ) -> None:
     """Check text for commonsense errors. Exits 0 if nothing is flagged, 1 if so, 2 on an error."""
+    if messages is not None and context is not None:
+        raise InputError("give either --context or --messages, not both")
+    conversation = context if messages is None else _read_messages(messages)
     verifier = Verifier.load(model, device=device, precision=precision)
-    guard = Guard(verifier, action, threshold, scope=scope)
+    guard = Guard(
+        verifier,
+        action,
+        threshold,
+        scope=scope,
+        reasoning_tags=[reasoning_tags] if reasoning_tags else [],
+        starts_in_reasoning=starts_in_reasoning,
+    )
     chunks = read_chunks(text, file)
     if json or (file is not None and file.is_file()):
         # Reading first means that a bad file is refused before any work or output.
         chunks = iter([_read_all(chunks)])
     if json:
-        report = _write_json(guard, next(chunks), context)
+        report = _write_json(guard, next(chunks), conversation)
     elif sys.stdout.isatty():
-        report = _show(guard, chunks, context)
+        report = _show(guard, chunks, conversation)
     else:
-        report = _write_text(guard, chunks, context)
+        report = _write_text(guard, chunks, conversation)
     raise typer.Exit(0 if report.ok else options.FLAGGED)
+
+
+def _read_messages(file: Path) -> Context:
+    try:
+        messages = loads(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not JSON: {error}") from error
+    if not isinstance(messages, list):
+        raise InputError(f"{file} must hold a list of messages, each with a role and content")
+    return as_conversation(messages)
 
 
 def _read_all(chunks: Iterator[str]) -> str:
@@ -58,29 +94,36 @@ def _read_all(chunks: Iterator[str]) -> str:
     return "".join(parts)
 
 
-def _write_json(guard: Guard, text: str, context: str | None) -> Report:
+def _write_json(guard: Guard, text: str, context: Context) -> Report:
     try:
         report = guard.check(text, context)
     except ImplausibleError as error:
         report = error.report
-    write(report.model_dump_json() + "\n")
+    write(render.printable_json(report.model_dump_json()) + "\n")
     return report
 
 
-def _write_text(guard: Guard, chunks: Iterator[str], context: str | None) -> Report:
+def _write_text(guard: Guard, chunks: Iterator[str], context: Context) -> Report:
     """The text goes to the pipe untouched, and the flags to standard error."""
     stream = guard.stream(chunks, context)
     with suppress(ImplausibleError):
         for piece in stream:
             write(piece)
     report = stream.report
-    for statement in report.flagged:
-        flag = f"implausible ({statement.score:.2f}): {' '.join(statement.text.split())}"
-        typer.echo(render.printable(flag), err=True)
+    for statement in report.statements:
+        text = " ".join(statement.text.split())
+        if statement.verdict == "implausible":
+            why = f" ({' '.join(statement.explanation.split())})" if statement.explanation else ""
+            line = f"implausible ({statement.score:.2f}): {text}{why}"
+        elif statement.dropped_because == "leans_on_dropped":
+            line = f"dropped, as it leans on a dropped sentence: {text}"
+        else:
+            continue
+        typer.echo(render.printable(line), err=True)
     return report
 
 
-def _show(guard: Guard, chunks: Iterator[str], context: str | None) -> Report:
+def _show(guard: Guard, chunks: Iterator[str], context: Context) -> Report:
     """Colour each sentence as soon as it is settled."""
     console = Console(soft_wrap=True)
 

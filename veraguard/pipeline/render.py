@@ -64,13 +64,13 @@ def printable_json(document: str) -> str:
 
 
 def summary(report: ShownReport) -> str:
-    """One line of counts, such as "2 checked (1 implausible, 1 plausible), 0 unchecked"."""
+    """One line of counts, such as "2 of 3 checked: 1 implausible, 1 plausible, 1 unchecked"."""
     verdicts = [each.verdict for each in report.statements]
     bad, good = verdicts.count("implausible"), verdicts.count("plausible")
-    line = f"{bad + good} checked ({bad} implausible, {good} plausible), "
+    line = f"{bad + good} of {len(verdicts)} checked: {bad} implausible, {good} plausible, "
     line += f"{verdicts.count('unchecked')} unchecked"
     if dropped := sum(each.dropped_because is not None for each in report.statements):
-        line += f", {dropped} dropped"
+        line += f"; {dropped} dropped"
     return line if report.calibrated else f"{line}; the scores are not calibrated"
 
 

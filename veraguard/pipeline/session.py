@@ -1,4 +1,4 @@
-"""The state of one text on its way through the pipeline."""
+"""Takes one text through the pipeline: split, judge, wait for denials, drop, reassemble."""
 
 import asyncio
 from collections import deque
@@ -9,7 +9,9 @@ from itertools import islice
 from veraguard.arguments import as_text, check_size
 from veraguard.errors import ImplausibleError
 from veraguard.pipeline.conversation import Context, Conversation, as_conversation
+from veraguard.pipeline.denials import Denials, Judged
 from veraguard.pipeline.discourse import Discourse
+from veraguard.pipeline.drops import Drops
 from veraguard.pipeline.judging import judge
 from veraguard.pipeline.report import Report, Statement, Verdict
 from veraguard.pipeline.settings import Settings
@@ -36,10 +38,14 @@ class Session:
         """`on_statement` gets each statement once it is settled, after the text leading to it."""
         self._guard = guard
         self._on_statement = on_statement
-        self._splitter = Splitter()
+        self._splitter = Splitter(guard.reasoning_tags, guard.starts_in_reasoning)
         self._discourse = Discourse(as_conversation(context), scope=guard.scope)
+        self._denials = Denials(guard.threshold)
+        self._drops = Drops()
         self._assembler = Assembler()
         self._waiting: deque[Segment] = deque()
+        self._unannounced: list[Segment] = []
+        self._labels_seen = 0
         self._source = StringIO(newline="")
         self._output = StringIO(newline="")
         self._ended = False
@@ -71,13 +77,17 @@ class Session:
                 yield piece
 
     def take(self, chunk: str, *, last: bool = False) -> None:
-        """Check a chunk for the report alone. Under "raise", raising is left to the caller."""
-        self._conclude(self._judge(self._split(chunk, last=last)))
+        """Check a chunk for the report alone. Under "raise", raising is left to the caller.
 
-    def _split(self, chunk: str, *, last: bool) -> list[Segment]:
+        A first chunk that is also the last is read as a whole text, as `Guard.check` reads it.
+        """
+        is_whole = last and not self._source.tell()
+        self._conclude(self._judge(self._split(chunk, last=last, is_whole=is_whole)))
+
+    def _split(self, chunk: str, *, last: bool, is_whole: bool = False) -> list[Segment]:
         self._source.write(as_text(chunk, "text"))
         check_size(self._source.tell(), "text")
-        segments = self._splitter.feed(chunk)
+        segments = self._splitter.whole(chunk) if is_whole else self._splitter.feed(chunk)
         if last:
             segments = [*segments, *self._splitter.close()]
             self._ended = True
@@ -101,36 +111,63 @@ class Session:
     def _settle(self, assessments: Iterable[Assessment]) -> Iterator[tuple[str, Verdict | None]]:
         """Decide the waiting segments that these assessments belong to."""
         for assessment in assessments:
-            segment = self._waiting.popleft()
-            verdict = self._decide(segment, assessment)
-            dropped = verdict == "implausible" and self._guard.action == "drop"
-            yield self._write(self._assembler.add(segment, not dropped), segment.end), verdict
+            for judged in self._denials.add(self._waiting.popleft(), assessment):
+                yield self._decide(judged)
         if self._ended and not self._waiting:
-            yield self._write(self._assembler.close(self._splitter.tail), self._source.tell()), None
+            for judged in self._denials.release():
+                yield self._decide(judged)
+            piece = self._write(self._assembler.close(self._splitter.tail), self._source.tell())
+            self._announce()
+            yield piece, None
 
-    def _decide(self, segment: Segment, assessment: Assessment) -> Verdict:
+    def _decide(self, judged: Judged) -> tuple[str, Verdict | None]:
+        """Record a segment's statement, and return the text that it lets out and its verdict."""
+        segment, statement = judged.segment, self._as_statement(judged)
+        if judged.index < len(self.statements):  # It was out already when the writer denied it.
+            cause = self.statements[judged.index].dropped_because
+            self.statements[judged.index] = statement.dropped_for(cause) if cause else statement
+            return "", None
+        cause = None
+        if self._guard.action == "drop":
+            cause = self._drops.cause(segment, flagged=statement.verdict == "implausible")
+        self.statements.append(statement.dropped_for(cause) if cause else statement)
+        self._unannounced.append(segment)
+        piece = self._write(self._assembler.add(segment, cause is None), segment.end)
+        # Whether a label stays is known only once something after it does.
+        label_waits = self._guard.action == "drop" and self._unannounced[0].layout.is_label
+        if not label_waits or not (cause or segment.layout.is_label):
+            self._announce()
+        return piece, statement.verdict
+
+    def _as_statement(self, judged: Judged) -> Statement:
+        segment, assessment = judged.segment, judged.assessment
         verdict: Verdict = "unchecked"
+        decided_by = None
         if assessment.score is not None:
             verdict = "implausible" if assessment.score < self._guard.threshold else "plausible"
-        dropped = verdict == "implausible" and self._guard.action == "drop"
-        decided_by = assessment.decided_by or self._guard.verifier.name
-        self.statements.append(
-            Statement(
-                text=segment.text,
-                start=segment.start,
-                end=segment.end,
-                score=assessment.score,
-                verdict=verdict,
-                reason=assessment.reason,
-                dropped=dropped,
-                dropped_because="implausible" if dropped else None,
-                decided_by=None if assessment.score is None else decided_by,
-                explanation=assessment.explanation,
-            )
+            decided_by = assessment.decided_by or self._guard.verifier.name
+        return Statement(
+            text=segment.text,
+            start=segment.start,
+            end=segment.end,
+            score=assessment.score,
+            verdict=verdict,
+            reason=assessment.reason,
+            decided_by=decided_by,
+            explanation=assessment.explanation,
         )
-        if self._on_statement:
-            self._on_statement(segment.layout.gap, self.statements[-1])
-        return verdict
+
+    def _announce(self) -> None:
+        """Mark the labels that the assembler left out, and pass the new statements on."""
+        labels = getattr(self._assembler, "dropped_labels", [])
+        left_out = {label.start for label in labels[self._labels_seen :]}
+        self._labels_seen = len(labels)
+        segments, self._unannounced = self._unannounced, []
+        for index, segment in enumerate(segments, len(self.statements) - len(segments)):
+            if segment.start in left_out and not self.statements[index].dropped:
+                self.statements[index] = self.statements[index].dropped_for("introduces_dropped")
+            if self._on_statement:
+                self._on_statement(segment.layout.gap, self.statements[index])
 
     def _write(self, piece: str, settled_to: int) -> str:
         self._output.write(piece)
@@ -143,7 +180,10 @@ def check_whole(
 ) -> list[Report]:
     """Check texts in shared batches. Under "raise", raising is left to the caller."""
     sessions = [Session(guard, each) for each in conversations]
-    split = [each._split(text, last=True) for each, text in zip(sessions, texts, strict=True)]
+    split = [
+        each._split(text, last=True, is_whole=True)
+        for each, text in zip(sessions, texts, strict=True)
+    ]
     pairs = list(zip(sessions, split, strict=True))
     work = [(session._discourse, segment) for session, own in pairs for segment in own]
     assessments = iter(judge(guard, work))
