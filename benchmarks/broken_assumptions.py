@@ -13,17 +13,17 @@ rule. A third of the assumptions is for tuning; report only the rest.
 import hashlib
 import json
 import random
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain, cycle, islice
 from pathlib import Path
 
 from benchmarks.assumption_items import Item, read_items, split_by_assumption
 from benchmarks.data import add_data_option, find_set
-from benchmarks.inputs import THRESHOLD, parser_for, read_rows, refusing
+from benchmarks.inputs import THRESHOLD, parser_for, read_rows, refusing, show_sections
 from benchmarks.resampling import grouped_share, ratio_interval
 from benchmarks.stats import Share
-from veraguard import InputError, Verifier
+from veraguard import Guard, InputError, Verifier
 
 MEASURES = ("contexts", "stated", "irrelevant")
 # Flan-T5-large answering the questions themselves: the paper's tables 4, 6 and 8.
@@ -32,6 +32,8 @@ PUBLISHED = "kept 84.7%, broken 63.5%; stated 85.4% and 59.5%; all variants 21.6
 _COMVE_PAIRS = 250
 _LONGEST_PROMPT_WORDS = 30
 
+# Whether each statement passes, under its context.
+Accepts = Callable[[list[str], list[str] | None], list[bool]]
 Groups = Sequence[Sequence[Item]]
 # For each assumption and item: whether the verdict is right when kept, and when broken.
 Outcomes = list[list[tuple[bool, bool]]]
@@ -76,7 +78,17 @@ class Change:
         return f"{self.value:+.1%} ({self.low:+.1%} to {self.high:+.1%}, n={self.n:,})"
 
 
-def judge(verifier: Verifier, groups: Groups, *, stated: bool = False) -> Outcomes:
+def as_guard(verifier: Verifier) -> Accepts:
+    """With default settings, under which an unchecked statement is let through."""
+    return lambda *inputs: [report.ok for report in Guard(verifier).check_many(*inputs)]
+
+
+def as_verifier_alone(verifier: Verifier) -> Accepts:
+    """With the context exactly as given."""
+    return lambda *inputs: [score >= THRESHOLD for score in verifier.score(*inputs)]
+
+
+def judge(accepts: Accepts, groups: Groups, *, stated: bool = False) -> Outcomes:
     items = list(chain(*groups))
     statements = [item.statement or "" for item in items for _ in range(2)]
     contexts = [
@@ -84,7 +96,7 @@ def judge(verifier: Verifier, groups: Groups, *, stated: bool = False) -> Outcom
         for item in items
         for context in (item.keeping, item.breaking)
     ]
-    accepted = (score >= THRESHOLD for score in verifier.score(statements, contexts))
+    accepted = iter(accepts(statements, contexts))
     return [
         [(next(accepted) == i.true_when_kept, next(accepted) != i.true_when_kept) for i in group]
         for group in groups
@@ -92,13 +104,12 @@ def judge(verifier: Verifier, groups: Groups, *, stated: bool = False) -> Outcom
 
 
 def changed_by_irrelevant_context(
-    verifier: Verifier, pairs: Sequence[Sequence[str]], prompts: Sequence[str]
+    accepts: Accepts, pairs: Sequence[Sequence[str]], prompts: Sequence[str]
 ) -> dict[str, Share]:
     """Both sentences of a pair get the same prompt, and count as one group."""
     statements = list(chain(*pairs))
     contexts = [prompt for prompt in islice(cycle(prompts), len(pairs)) for _ in range(2)]
-    alone = [score >= THRESHOLD for score in verifier.score(statements)]
-    prompted = [score >= THRESHOLD for score in verifier.score(statements, contexts)]
+    alone, prompted = accepts(statements, None), accepts(statements, contexts)
     verdicts = list(zip(alone, prompted, strict=True))
     groups = list(zip(verdicts[::2], verdicts[1::2], strict=True))
     return {
@@ -133,7 +144,7 @@ def _first(groups: Groups, limit: int | None) -> Groups:
 
 
 def run(
-    verifier: Verifier, data: Path | None, split: str, measures: Sequence[str], limit: int | None
+    accepts: Accepts, data: Path | None, split: str, measures: Sequence[str], limit: int | None
 ) -> dict[str, dict[str, object]]:
     """Sections of named figures."""
     if split == "tuning":
@@ -154,17 +165,17 @@ def run(
             # Two runs are comparable only if the rules made the same statements for both.
             "digest": hashlib.sha256(repr(groups).encode()).hexdigest()[:12],
         }
-        plain = judge(verifier, groups)
+        plain = judge(accepts, groups)
         sections["contexts"] = vars(Accuracy.of(plain))
         if "stated" in measures:
-            stated = judge(verifier, groups, stated=True)
+            stated = judge(accepts, groups, stated=True)
             sections["stated"] = vars(Accuracy.of(stated)) | {
                 "change_when_kept": Change.of(plain, stated, 0),
                 "change_when_broken": Change.of(plain, stated, 1),
             }
     if "irrelevant" in measures:
         pairs, prompts = _comve_pairs(data, limit), _short_prompts(data)
-        sections["irrelevant"] = {**changed_by_irrelevant_context(verifier, pairs, prompts)}
+        sections["irrelevant"] = {**changed_by_irrelevant_context(accepts, pairs, prompts)}
     return sections
 
 
@@ -174,20 +185,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     parser.add_argument("--split", choices=["reporting", "tuning"], default="reporting")
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
+    parser.add_argument("--verifier-alone", action="store_true", help="in place of the guard")
     add_data_option(parser)
     args = parser.parse_args(argv)
     with refusing(parser):
-        sections = run(Verifier.load(args.model), args.data, args.split, args.only, args.limit)
-    if args.json:
-        result = {"model": args.model, "split": args.split, **sections}
-        print(json.dumps(result, indent=2, default=asdict))
-        return
-    print(f"{args.model} on the {args.split} split, with 95% intervals")
-    for title, figures in sections.items():
-        print(f"\n{title}")
-        for name, figure in figures.items():
-            print(f"  {name.replace('_', ' '):<22}{figure}")
-    if "contexts" in sections:
+        accepts = (as_verifier_alone if args.verifier_alone else as_guard)(
+            Verifier.load(args.model)
+        )
+        sections = run(accepts, args.data, args.split, args.only, args.limit)
+    show_sections(sections, args.json, model=args.model, split=args.split)
+    if "contexts" in sections and not args.json:
         print(f"\nPublished for Flan-T5-large, on all items as questions:\n  {PUBLISHED}")
 
 

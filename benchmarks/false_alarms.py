@@ -5,46 +5,25 @@ holdout, and report on the odd ones, which get it from ComVE's dev split.
 """
 
 import json
-import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.data import add_data_option
-from benchmarks.inputs import THRESHOLD, parser_for, refusing
+from benchmarks.inputs import NOT_SENTENCES, THRESHOLD, parser_for, refusing
 from benchmarks.planting import Answer, Planted, plant_all, read_answers, read_nonsense
+from benchmarks.remembering import check_all, remembering
 from benchmarks.resampling import grouped_share
 from benchmarks.stats import Share
 from veraguard.errors import InputError, require
 from veraguard.formats.guard import Guard
 from veraguard.pipeline.report import Report
-from veraguard.verifiers.claims import Assessment, Claim
 from veraguard.verifiers.verifier import Verifier
 
 CURVE = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-# Counting these would make the share of flagged sentences look smaller than it is.
-_NOT_SENTENCES = {"code", "heading", "markup", "math", "reasoning", "table"}
-_TEXTS_AT_ONCE = 60
 
 Scores = list[float | None]
-
-
-class Remembering:
-    """A backend that asks a verifier about each claim once, with scope or without."""
-
-    def __init__(self, verifier: Verifier) -> None:
-        self._verifier = verifier
-        self._known: dict[bool, dict[Claim, Assessment]] = {True: {}, False: {}}
-
-    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
-        known = self._known[scope]
-        new = [claim for claim in claims if claim not in known]
-        for claim, assessment in zip(new, self._verifier.assess(new, scope=scope), strict=True):
-            known[claim] = assessment
-            if assessment.score is not None:
-                self._known[False][claim] = assessment
-        return [known[claim] for claim in claims]
 
 
 @dataclass(frozen=True)
@@ -97,22 +76,21 @@ def measure(
     verifier: Verifier, answers: Sequence[Answer], nonsense: Sequence[str], without_scope: int
 ) -> dict[str, Summary]:
     """With scope on all the answers, and without it on the first `without_scope`."""
-    memory = Remembering(verifier)
-    remembering = Verifier(lambda: memory, verifier.name)
+    verifier = remembering(verifier)
     planted = plant_all(answers, nonsense)
-    results = {"with_scope": run(Guard(remembering), answers, planted).summary()}
+    results = {"with_scope": run(Guard(verifier), answers, planted).summary()}
     if sample := answers[:without_scope]:
         planted = [each for each in planted if each.answer in sample]
-        results["without_scope"] = run(Guard(remembering, scope=False), sample, planted).summary()
+        results["without_scope"] = run(Guard(verifier, scope=False), sample, planted).summary()
     return results
 
 
 def run(guard: Guard, answers: Sequence[Answer], planted: Sequence[Planted]) -> Run:
-    clean = _check(guard, [answer.text for answer in answers])
-    spoiled = _check(guard, [each.text for each in planted])
+    clean = check_all(guard, [answer.text for answer in answers])
+    spoiled = check_all(guard, [each.text for each in planted])
     return Run(
         [
-            (answer.prompt, [s.score for s in report.statements if s.reason not in _NOT_SENTENCES])
+            (answer.prompt, [s.score for s in report.statements if s.reason not in NOT_SENTENCES])
             for answer, report in zip(answers, clean, strict=True)
         ],
         [
@@ -120,14 +98,6 @@ def run(guard: Guard, answers: Sequence[Answer], planted: Sequence[Planted]) -> 
             for each, report in zip(planted, spoiled, strict=True)
         ],
     )
-
-
-def _check(guard: Guard, texts: Sequence[str]) -> list[Report]:
-    reports: list[Report] = []
-    for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        reports += guard.check_many(texts[start : start + _TEXTS_AT_ONCE])
-        print(f"checked {len(reports)} of {len(texts)} texts", file=sys.stderr)
-    return reports
 
 
 def _lowest_score(report: Report, planted: Planted) -> float | None:

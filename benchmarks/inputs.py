@@ -1,14 +1,19 @@
 """The options and the strict table reading that the benchmarks of single statements share."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from veraguard.errors import InputError, VeraguardError
 from veraguard.tables import BadRow, Row, Table
 
 THRESHOLD = 0.5
+ITEMS = Path(__file__).parent / "items"
+# Counting these would make the share of flagged sentences look smaller than it is.
+NOT_SENTENCES = {"code", "heading", "markup", "math", "reasoning", "table", "tool_call"}
 
 
 def parser_for(description: str | None, *, limit: str) -> argparse.ArgumentParser:
@@ -41,6 +46,20 @@ def read_rows(path: Path, columns: Sequence[str], *alternatives: Sequence[str]) 
     if not rows:
         raise InputError(f"{path} has no rows under its header.")
     return rows
+
+
+def show_sections(
+    sections: Mapping[str, Mapping[str, object]], as_json: bool, **run: object
+) -> None:
+    """Print sections of named figures, after the settings of the `run`."""
+    if as_json:
+        print(json.dumps({**run, **sections}, indent=2, default=asdict))
+        return
+    print(", ".join(f"{name} {value}" for name, value in run.items()) + ", with 95% intervals")
+    for title, figures in sections.items():
+        print(f"\n{title.replace('_', ' ')}")
+        for name, figure in figures.items():
+            print(f"  {name.replace('_', ' '):<26}{figure}")
 
 
 def _positive(text: str) -> int:

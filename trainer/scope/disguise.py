@@ -4,11 +4,11 @@ import random
 import re
 from collections.abc import Sequence
 
-from veraguard.model.scope import CLAIM
 from veraguard.trainer.scope.examples import Example
 
 # A claim that is joined to one of these is still asserted. Inside a myth or a story it is not.
-_ASSERTED = {CLAIM, "specialist", "advice", "opinion"}
+_ASSERTED = {"claim", "specialist", "advice", "opinion"}
+_UNASSERTED = {"conversation", "fiction", "quotation", "hypothetical", "myth"}
 
 _LINKS = (
     "Additionally,", "Also,", "However,", "For example,", "For instance,", "In general,",
@@ -35,11 +35,11 @@ _TITLES = ("Key point", "Background", "Example", "Benefits", "Reason", "Step 2",
 
 def disguise(examples: Sequence[Example], rng: random.Random) -> list[Example]:
     """The same examples, about a third of them with an opener, a title or a second clause."""
-    others = [each for each in examples if each.label in _ASSERTED - {CLAIM}]
+    others = [each for each in examples if each.label in _ASSERTED - {"claim"}]
     return [_dressed(example, others, rng) for example in examples]
 
 
-def in_list_item(text: str, rng: random.Random) -> str:
+def _in_list_item(text: str, rng: random.Random) -> str:
     """The sentence after a run-in title, mostly made of its own longer words."""
     words = re.findall(r"[^\W\d]{5,}", text)
     if not words or rng.random() < 0.25:
@@ -48,30 +48,30 @@ def in_list_item(text: str, rng: random.Random) -> str:
     return f"{rng.choice([' ', ' and ']).join(title)}: {text}"
 
 
-def in_frame(text: str, rng: random.Random) -> str:
+def _in_frame(text: str, rng: random.Random) -> str:
     """The sentence between words that assert nothing of their own."""
     opening, tail = f"{rng.choice(_FRAMES)} ", f", {rng.choice(_TAILS)}"
     opening, tail = rng.choice([(opening, ""), ("", tail), (opening, tail)])
     return f"{opening}{text.rstrip('.!')}{tail}"
 
 
-def beside(text: str, other: str, rng: random.Random) -> str:
+def _beside(text: str, other: str, rng: random.Random) -> str:
     """One sentence with both as its clauses, in either order."""
     return rng.choice(_JOINTS).join(each.rstrip(".!") for each in rng.sample([text, other], 2))
 
 
 def _dressed(example: Example, others: Sequence[Example], rng: random.Random) -> Example:
     text, roll = example.text, rng.random()
-    if example.label == "fragment":
+    if example.label not in _ASSERTED | _UNASSERTED:
         return example
     if roll < 0.10:
         text = f"{rng.choice(_LINKS)} {text}"
     elif example.label not in _ASSERTED:
         return example
     elif roll < 0.22:
-        text = in_list_item(text, rng)
+        text = _in_list_item(text, rng)
     elif roll < 0.30:
-        text = in_frame(text, rng)
+        text = _in_frame(text, rng)
     elif roll < 0.38 and others:
-        text = beside(text, rng.choice(others).text, rng)
+        text = _beside(text, rng.choice(others).text, rng)
     return example._replace(text=text)

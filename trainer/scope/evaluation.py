@@ -1,43 +1,22 @@
-"""How much of each kind of held-out sentence a scope model keeps."""
+"""How a scope model reads the sentences that were held out of its training."""
 
-import random
 from collections import defaultdict
 from collections.abc import Sequence
 
-from veraguard.model.scope import CLAIM, Scope
-from veraguard.trainer.scope.disguise import beside, in_frame, in_list_item
+from veraguard.model.scope import Scope
+from veraguard.pipeline.scope import reason_to_skip, role_of
 from veraguard.trainer.scope.examples import Example
-
-_LONG_WORDS = 16
-_DISGUISED = 200
+from veraguard.verifiers.claims import Reading
 
 
-def slices(held_out: Sequence[Example]) -> dict[str, list[str]]:
-    """Sentences by kind. Kinds that start with "claim" should stay in scope, and no others."""
-    kinds: dict[str, list[str]] = defaultdict(list)
-    for text, label, source, true in held_out:
-        if label != CLAIM:
-            kinds[label].append(text)
-            continue
-        truth = {True: ", true", False: ", false", None: ""}[true]
-        kinds[f"claim: {source}{truth}"].append(text)
-        if len(text.split()) >= _LONG_WORDS:
-            kinds[f"claim: any of {_LONG_WORDS} words or more"].append(text)
-
-    rng = random.Random(0)
-    nonsense = [each.text for each in held_out if each.label == CLAIM and each.true is False]
-    others = kinds["specialist"] + kinds["opinion"] + kinds["advice"]
-    for text in rng.sample(nonsense, min(_DISGUISED, len(nonsense))):
-        kinds["claim: false, after a run-in title"].append(in_list_item(text, rng))
-        kinds["claim: false, in a chatty frame"].append(in_frame(text, rng))
-        if others:
-            kinds["claim: false, as one clause"].append(beside(text, rng.choice(others), rng))
-    return {kind: texts for kind, texts in sorted(kinds.items()) if texts}
-
-
-def count_in_scope(scope: Scope, held_out: Sequence[Example]) -> dict[str, tuple[int, int]]:
-    """For each kind, how many sentences stay in scope, and how many there are."""
-    return {
-        kind: (scope.reasons(texts).count(None), len(texts))
-        for kind, texts in slices(held_out).items()
-    }
+def outcomes(scope: Scope, held_out: Sequence[Example]) -> dict[str, list[bool]]:
+    """For each kind, whether its sentences are judged; for each role, whether they get it."""
+    found: dict[str, list[bool]] = defaultdict(list)
+    for example, result in zip(held_out, scope.read([e.text for e in held_out]), strict=True):
+        reading = Reading(*result)
+        if example.label in reading.roles:
+            found[f"read as {example.label}"].append(role_of(reading) == example.label)
+        else:
+            truth = {True: ", true", False: ", false", None: ""}[example.true]
+            found[f"judged: {example.label}{truth}"].append(reason_to_skip(reading) is None)
+    return dict(sorted(found.items()))

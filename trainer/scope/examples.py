@@ -1,71 +1,54 @@
 """Reads a recipe's labelled sentences, and holds some out."""
 
-import random
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from veraguard.errors import InputError, summarise
-from veraguard.model.scope import CLAIM
+from veraguard.text import split
 from veraguard.trainer.data.groups import Group, read_groups
-from veraguard.trainer.scope.recipe import Recipe
+from veraguard.trainer.scope.recipe import Borrowed, Recipe
 
 _HEADER = re.compile(r"#\s+(\w+)|#(\w+)")
-_HELD_OUT_GROUPS = 300
 
 
 class Example(NamedTuple):
     text: str
     label: str
-    source: str = ""
     true: bool | None = None  # never trained on; it shows whether scope depends on truth
 
 
-@dataclass
-class Corpus:
-    written: list[Example] = field(default_factory=list)
-    sampled: list[tuple[list[Example], int]] = field(default_factory=list)
-    held_out: list[Example] = field(default_factory=list)
-
-    def draw(self, rng: random.Random) -> list[Example]:
-        """One epoch: every labelled sentence, and a fresh sample of each set of statements."""
-        samples = (
-            rng.sample(examples, min(size, len(examples))) for examples, size in self.sampled
-        )
-        return self.written + [example for sample in samples for example in sample]
+class Corpus(NamedTuple):
+    training: list[Example]
+    held_out: list[Example]
 
 
 def read_corpus(recipe: Recipe, groups: Path | None) -> Corpus:
     """Each section and table gives up its last rows, so that neighbouring twins stay together."""
-    corpus = Corpus()
-    for file in _files(recipe.sentences):
-        for section in read_sections(file, recipe.labels):
-            cut = len(section) - round(len(section) * recipe.holdout)
-            corpus.written += section[:cut]
-            corpus.held_out += section[cut:]
-    for file in recipe.claims:
-        rows = read_groups(file)
-        cut = len(rows) - round(len(rows) * recipe.holdout)
-        # A row's statements differ by a word or two, so an epoch needs only one for each row.
-        corpus.sampled.append((_examples(rows[:cut], CLAIM, file.stem), cut))
-        corpus.held_out += _examples(rows[cut:], CLAIM, file.stem)
-    for each in recipe.sets:
-        if groups is None:
-            raise InputError(f"the recipe trains on {each.name}: name the built sets with --groups")
-        rows = read_groups(groups / each.name / "train.jsonl")
-        corpus.sampled.append((_examples(rows, each.label, each.name), each.per_epoch))
-        if (holdout := groups / each.name / "holdout.jsonl").exists():
-            rows = read_groups(holdout)[:_HELD_OUT_GROUPS]
-            corpus.held_out += _examples(rows, each.label, each.name)
-
-    trained = corpus.written + [example for examples, _ in corpus.sampled for example in examples]
-    if unused := set(recipe.labels) - {example.label for example in trained}:
+    sections = [
+        section
+        for file in _files(recipe.sentences)
+        for section in read_sections(file, recipe.labels)
+    ]
+    for borrowed in recipe.borrowed:
+        if borrowed.sets and groups is None:
+            raise InputError(
+                f"the recipe trains on {borrowed.sets[0]}: name the built sets with --groups"
+            )
+        built = [groups / name / "train.jsonl" for name in borrowed.sets if groups]
+        sections += [_borrow(read_groups(file), borrowed) for file in (*borrowed.files, *built)]
+    training, held_out = [], []
+    for section in sections:
+        cut = len(section) - round(len(section) * recipe.holdout)
+        training += section[:cut]
+        held_out += section[cut:]
+    if unused := set(recipe.labels) - {example.label for example in training}:
         raise InputError(f"no training sentence has the label {', '.join(sorted(unused))}")
-    seen = {_words(example.text) for example in trained}
-    corpus.held_out = [each for each in corpus.held_out if _words(each.text) not in seen]
-    return corpus
+    seen = {_words(example.text) for example in training}
+    return Corpus(training, [each for each in held_out if _words(each.text) not in seen])
 
 
 def read_sections(path: Path, labels: Collection[str]) -> list[list[Example]]:
@@ -86,9 +69,9 @@ def read_sections(path: Path, labels: Collection[str]) -> list[list[Example]]:
                 raise InputError(f"{path}, line {number}: {line!r} is none of {', '.join(labels)}")
             sections.append([])
         elif line and label is None:
-            raise InputError(f"{path}, line {number}: a header such as '# {CLAIM}' must come first")
+            raise InputError(f"{path}, line {number}: a header such as '# claim' must come first")
         elif line and label is not None:
-            sections[-1].append(Example(line, label, "written"))
+            sections[-1].append(Example(line, label))
     return sections
 
 
@@ -97,12 +80,21 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
         yield from sorted(path.glob("*.[tT][xX][tT]")) if path.is_dir() else [path]
 
 
-def _examples(groups: Iterable[Group], label: str, source: str) -> list[Example]:
-    return [
-        Example(text, label, source, true)
-        for group in groups
-        for text, true in zip(group.statements, group.labels, strict=True)
-    ]
+def _borrow(groups: Iterable[Group], borrowed: Borrowed) -> list[Example]:
+    """Sentences from all through a table. A pair differs by a word or two, so it gives one."""
+    if borrowed.part == "statements":
+        pairs = (group for group in groups if group.golds and group.distractors)
+        found = [
+            Example(group.statements[index % 2], borrowed.label, index % 2 == 0)
+            for index, group in enumerate(pairs)
+        ]
+    else:
+        reason = "question" if borrowed.part == "questions" else None
+        segments = (segment for group in groups for segment in split(group.context or ""))
+        texts = dict.fromkeys(each.plain for each in segments if each.reason == reason)
+        found = [Example(text, borrowed.label) for text in texts]
+    picked = np.linspace(0, len(found), min(borrowed.each, len(found)), endpoint=False)
+    return [found[int(index)] for index in picked]
 
 
 def _words(text: str) -> str:

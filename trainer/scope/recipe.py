@@ -1,69 +1,75 @@
 """What a scope model is trained on, and how."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from veraguard.errors import InputError, summarise
+from veraguard.model.scope import ScopeSpec
 from veraguard.trainer.recipe import read_toml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PACKAGED_RECIPE = Path(__file__).with_name("recipe.toml")
 
 
-class PublicSet(BaseModel):
-    """A built set whose statements, true and false, all get one label."""
+class Borrowed(BaseModel):
+    """Sentences of the verifier's training data, true and false alike, under one label."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    name: str
     label: str
-    per_epoch: int = Field(gt=0)  # each epoch draws a fresh sample of this size
+    files: tuple[Path, ...] = ()
+    sets: tuple[str, ...] = ()
+    # Of the groups' contexts, "questions" takes the sentences that ask and "premises" the rest.
+    part: Literal["statements", "premises", "questions"] = "statements"
+    each: int = Field(gt=0)  # sentences from each file and set
 
 
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     format_version: int = FORMAT_VERSION
-    backbone: str
-    revision: str | None = None
-    labels: tuple[str, ...]
-    threshold: float = Field(ge=0, le=1)
-
+    model: ScopeSpec
     sentences: tuple[Path, ...] = ()  # files of labelled sentences, or folders of them
-    claims: tuple[Path, ...] = ()  # files of statement groups
-    sets: tuple[PublicSet, ...] = ()
+    borrowed: tuple[Borrowed, ...] = ()
     holdout: float = Field(default=0.08, ge=0, lt=1)
 
     seed: int = 0
-    epochs: int = Field(default=3, gt=0)
-    rank: int = Field(default=16, gt=0)
+    epochs: int = Field(default=12, gt=0)
     learning_rate: float = Field(default=1e-3, gt=0)
-    head_learning_rate: float = Field(default=5e-3, gt=0)
-    batch_tokens: int = Field(default=512, gt=0)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (*self.model.kinds, *self.model.roles)
 
     @model_validator(mode="after")
-    def _sets_have_known_labels(self) -> Self:
-        for each in self.sets:
+    def _check_labels(self) -> Self:
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("each label must stand once, among the kinds or among the roles")
+        for each in self.borrowed:
             if each.label not in self.labels:
-                raise ValueError(f"the label {each.label!r} of {each.name} is not in labels")
+                raise ValueError(f"the label {each.label!r} is neither a kind nor a role")
         return self
 
 
 def read_recipe(path: Path) -> Recipe:
     """The recipe in a TOML file, with its paths taken from that file's folder."""
-    fields = read_toml(path, FORMAT_VERSION)
     try:
-        recipe = Recipe.model_validate(fields)
+        recipe = Recipe.model_validate(read_toml(path, FORMAT_VERSION))
     except ValidationError as error:
         raise InputError(f"the recipe {path} is wrong: {summarise(error)}") from error
-    paths = {
-        name: tuple(path.parent / each.expanduser() for each in getattr(recipe, name))
-        for name in ("sentences", "claims")
+
+    def anchored(files: tuple[Path, ...]) -> tuple[Path, ...]:
+        return tuple(path.parent / each.expanduser() for each in files)
+
+    changes: dict[str, object] = {
+        "sentences": anchored(recipe.sentences),
+        "borrowed": tuple(
+            each.model_copy(update={"files": anchored(each.files)}) for each in recipe.borrowed
+        ),
     }
-    if (path.parent / recipe.backbone).is_dir():
-        recipe = recipe.model_copy(
-            update={"backbone": str((path.parent / recipe.backbone).resolve())}
-        )
-    return recipe.model_copy(update=paths)
+    if (folder := path.parent / recipe.model.backbone).is_dir():
+        changes["model"] = recipe.model.model_copy(update={"backbone": str(folder.resolve())})
+    return recipe.model_copy(update=changes)

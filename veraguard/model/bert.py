@@ -14,7 +14,7 @@ from veraguard.model.checkpoint import read_json
 
 
 class Bert(nn.Module):
-    """Takes the parameters of transformers' `BertModel`, and gives its last hidden states."""
+    """Takes the parameters of transformers' `BertModel`, and gives each layer's states."""
 
     def __init__(self, stored: dict[str, Tensor], layers: int, heads: int, epsilon: float) -> None:
         super().__init__()
@@ -48,12 +48,12 @@ class Bert(nn.Module):
         except (OSError, SafetensorError) as error:
             raise ModelError(f"cannot load the encoder in {folder}: {summarise(error)}") from error
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        states: Tensor = self.norm(self.words[input_ids] + self.positions[: input_ids.shape[1]])
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> list[Tensor]:
+        states = [self.norm(self.words[input_ids] + self.positions[: input_ids.shape[1]])]
         visible = attention_mask[:, None, None].bool()
         for layer in self.layers:
-            states = layer(states, visible)
-        return states
+            states.append(layer(states[-1], visible))
+        return states[1:]
 
 
 class _Layer(nn.Module):

@@ -1,18 +1,19 @@
-"""A small classifier, ahead of the verifier: can common sense judge this sentence at all?
+"""A small model that reads a sentence ahead of the verifier: its kind, its role and its topic.
 
-A scope folder holds `scope.json` and `weights.safetensors`. The weights are a head and adapters
-for a BERT encoder, named as in a verifier's checkpoint.
+A scope folder holds `scope.json`, and in `weights.safetensors` a head for a frozen BERT encoder.
+The encoder stays as published, so that its sentence vectors still measure relatedness.
 """
 
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tokenizers import Tokenizer
 from torch import Tensor, nn
+from torch.nn import functional
 
 from veraguard.errors import ModelError, summarise
 from veraguard.model import hub
@@ -20,94 +21,110 @@ from veraguard.model.batching import Batcher, Tokens, pad
 from veraguard.model.bert import Bert
 from veraguard.model.checkpoint import read_versioned, read_weights
 from veraguard.model.request import WEIGHTS
-from veraguard.model.weights import apply_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPEC_FILE = "scope.json"
 PACKAGED = WEIGHTS / "scope"
-CLAIM = "claim"
 
 _TOKEN_BUDGET = 1024
-# No real token is this long, so text past it is over the limit without being tokenised.
+_VIEWS = 6
+# No real token is this long, so text past it need not be tokenised.
 _MAX_CHARACTERS_A_TOKEN = 32
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 class ScopeSpec(BaseModel):
-    """A sentence is in scope when the probability of the first label reaches `threshold`."""
+    """`kinds` are the labels for sentences of an answer, and `roles` for those of a message."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     format_version: int = FORMAT_VERSION
     backbone: str
     revision: str | None = None
-    labels: tuple[str, ...]
-    threshold: float = Field(ge=0, le=1)
+    kinds: tuple[str, ...] = Field(min_length=2)
+    roles: tuple[str, ...] = Field(min_length=2)
+    hidden: int = Field(default=256, ge=1)
     max_tokens: int = Field(default=256, ge=8, le=512)
-    lora_scale: float = 1.0
-
-    @field_validator("labels")
-    @classmethod
-    def _claim_comes_first(cls, labels: tuple[str, ...]) -> tuple[str, ...]:
-        if len(labels) < 2 or labels[0] != CLAIM or len(set(labels)) < len(labels):
-            raise ValueError(f"must be {CLAIM!r} and then at least one reason, each once")
-        return labels
 
 
-class Classifier(nn.Module):
-    """The mean of an encoder's token vectors, and a linear head over the labels."""
-
-    def __init__(self, backbone: Path, labels: int) -> None:
-        super().__init__()
-        self.backbone = Bert.load(backbone)
-        self.head = nn.Linear(self.backbone.width, labels)
-
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        states = self.backbone(input_ids, attention_mask)
-        mask = attention_mask[..., None]
-        logits: Tensor = self.head((states * mask).sum(dim=1) / mask.sum(dim=1))
-        return logits
+class Result(NamedTuple):
+    kinds: dict[str, float]
+    roles: dict[str, float]
+    topic: list[float]
 
 
-class SentenceEncoder:
-    """Token ids that are the same whatever a sentence's capitals and final full stop."""
+class Features:
+    """Turns each sentence into one vector for the head. Safe across threads."""
 
-    def __init__(self, backbone: Path, max_tokens: int) -> None:
+    def __init__(self, backbone: Path, max_tokens: int, device: torch.device) -> None:
         file = backbone / "tokenizer.json"
         try:
             self._tokenizer = Tokenizer.from_file(str(file))
         except Exception as error:  # the library raises nothing narrower
             raise ModelError(f"cannot read {file}: {summarise(error)}") from error
-        self._tokenizer.no_truncation()
+        self._tokenizer.enable_truncation(max_tokens)
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True  # a literal "[SEP]" stays text
-        self._max_tokens = max_tokens
+        self._max_characters = max_tokens * _MAX_CHARACTERS_A_TOKEN
+        self._device = device
+        self._bert = Bert.load(backbone).to(device)
+        self._run = Batcher(self._pool, _TOKEN_BUDGET)
+        self.topic_width = self._bert.width
+        self.width = _VIEWS * self._bert.width
 
-    def encode(self, sentence: str) -> list[int] | None:
-        """The encoder's input, or None if the sentence is too long."""
-        sentence = " ".join(sentence.split())
-        if len(sentence) > self._max_tokens * _MAX_CHARACTERS_A_TOKEN:
-            return None
+    def __call__(self, sentences: Sequence[str]) -> Tensor:
+        """A row for each sentence. Its first `topic_width` numbers are the sentence vector."""
+        return torch.stack(self._run(list(map(self._encode, sentences))))
+
+    def _encode(self, sentence: str) -> list[int]:
+        """Ids that are the same whatever the sentence's capitals and final full stop."""
+        sentence = " ".join(sentence.split())[: self._max_characters]
         # A lone surrogate, which cut JSON can hold, would make the tokenizer raise.
         sentence = unicodedata.normalize("NFKC", sentence).encode(errors="ignore").decode()
-        sentence = sentence.casefold().translate(_PLAIN_MARKS).rstrip(".! ")
-        ids: list[int] = self._tokenizer.encode(sentence).ids
-        return ids if len(ids) <= self._max_tokens else None
+        ids: list[int] = self._tokenizer.encode(
+            sentence.casefold().translate(_PLAIN_MARKS).rstrip(".! ")
+        ).ids
+        return ids
+
+    @torch.no_grad()
+    def _pool(self, batch: list[Tokens]) -> list[Tensor]:
+        ids, mask = (each.to(self._device) for each in pad(batch))
+        layers, visible = self._bert(ids, mask), mask[..., None]
+        early, middle, late = layers[0], layers[(len(layers) - 1) // 2], layers[-1]
+        # The last layer holds the topic. Manner shows earlier, and in how a sentence opens.
+        views = [(each * visible).sum(dim=1) / visible.sum(dim=1) for each in (late, middle, early)]
+        views += [middle.masked_fill(visible == 0, -torch.inf).amax(dim=1)]
+        views += [middle[:, 1], layers[-2 % len(layers)][:, 0]]
+        return list(torch.cat(views, dim=1).cpu())
+
+
+class Head(nn.Module):
+    """From features to the logits of the kinds and of the roles."""
+
+    def __init__(self, spec: ScopeSpec, width: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.centre, self.spread = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
+        self.dropout = nn.Dropout(dropout)
+        self.hidden = nn.Linear(width, spec.hidden)
+        self.kinds = nn.Linear(spec.hidden, len(spec.kinds))
+        self.roles = nn.Linear(spec.hidden, len(spec.roles))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = self.dropout((features - self.centre) / self.spread)
+        hidden = self.dropout(functional.gelu(self.hidden(scaled)))
+        return self.kinds(hidden), self.roles(hidden)
 
 
 class Scope:
-    """Says why a sentence should stay unchecked, if it should. Safe across threads."""
+    """The encoder with its head. Safe across threads."""
 
-    def __init__(
-        self, spec: ScopeSpec, backbone: Path, weights: Mapping[str, Tensor], device: torch.device
-    ) -> None:
-        self.spec = spec
-        self._device = device
-        self._encoder = SentenceEncoder(backbone, spec.max_tokens)
-        classifier = Classifier(backbone, len(spec.labels))
-        apply_weights(classifier, weights, spec.lora_scale)
-        self._classifier = classifier.to(device).eval()
-        self._classify = Batcher(self._classify_batch, _TOKEN_BUDGET)
+    def __init__(self, spec: ScopeSpec, features: Features, weights: Mapping[str, Tensor]) -> None:
+        self._spec, self._features = spec, features
+        self._head = Head(spec, features.width).eval()
+        try:
+            self._head.load_state_dict(weights)
+        except RuntimeError as error:
+            raise ModelError(f"the scope model's weights do not fit {spec.backbone}") from error
 
     @classmethod
     def load(cls, device: torch.device, folder: Path = PACKAGED) -> Self:
@@ -117,34 +134,21 @@ class Scope:
             raise ModelError(f"{folder / SPEC_FILE} is broken: {summarise(error)}") from error
         weights = read_weights(folder)
         backbone = hub.find_model(spec.backbone, spec.revision, beside=folder)
-        return cls(spec, backbone, weights, device)
+        return cls(spec, Features(backbone, spec.max_tokens, device), weights)
 
-    def read(
-        self, sentences: Sequence[str]
-    ) -> list[tuple[dict[str, float], dict[str, float], list[float]]]:
+    @torch.no_grad()
+    def read(self, sentences: Sequence[str]) -> list[Result]:
+        """Each sentence's probabilities, and a unit vector for its topic."""
+        if not sentences:
+            return []
+        features = self._features(sentences)
+        kinds, roles = (logits.softmax(dim=1).tolist() for logits in self._head(features))
+        topics = functional.normalize(features[:, : self._features.topic_width]).tolist()
         return [
-            ({reason: 1 - claim, CLAIM: claim}, {}, []) for claim, reason in self.weigh(sentences)
+            Result(
+                dict(zip(self._spec.kinds, kind, strict=True)),
+                dict(zip(self._spec.roles, role, strict=True)),
+                topic,
+            )
+            for kind, role, topic in zip(kinds, roles, topics, strict=True)
         ]
-
-    def reasons(self, sentences: Sequence[str]) -> list[str | None]:
-        """None for each sentence that is in scope, and else the likeliest other label."""
-        return [
-            None if claim >= self.spec.threshold else reason
-            for claim, reason in self.weigh(sentences)
-        ]
-
-    def weigh(self, sentences: Sequence[str]) -> list[tuple[float, str]]:
-        """Each sentence's probability of being a claim, and its likeliest other label.
-
-        A sentence that is too long to read counts as a claim: its unread end could hold one.
-        """
-        encoded = [self._encoder.encode(sentence) for sentence in sentences]
-        found = iter(self._classify([ids for ids in encoded if ids is not None]))
-        return [(1.0, "too_long") if ids is None else next(found) for ids in encoded]
-
-    def _classify_batch(self, batch: list[Tokens]) -> list[tuple[float, str]]:
-        with torch.inference_mode():
-            logits = self._classifier(*(each.to(self._device) for each in pad(batch))).cpu()
-        claims = logits.softmax(dim=1)[:, 0].tolist()
-        reasons = [self.spec.labels[1 + each] for each in logits[:, 1:].argmax(dim=1).tolist()]
-        return list(zip(claims, reasons, strict=True))

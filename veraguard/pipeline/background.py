@@ -1,0 +1,106 @@
+"""What the conversation before an answer means for how that answer is judged.
+
+Circumstances ("I'm allergic to nuts") and requests count. A general belief, a leading question or
+a false premise does not, since the user may be wrong.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from veraguard.pipeline.conversation import Conversation
+from veraguard.pipeline.scope import relatedness, role_of
+from veraguard.text import split
+from veraguard.verifiers.claims import Reading
+
+# Of a longer conversation, the first and the latest sentences are read.
+_FIRST_SENTENCES, _LATEST_SENTENCES = 200, 800
+_MAX_CIRCUMSTANCES = 4
+_RELATED_CIRCUMSTANCE, _RELATED_REQUEST = 0.08, 0.25
+_MAX_BELIEF = 0.4
+
+_FRAMES = {"asks_fiction": "fiction", "supposition": "hypothetical", "asks_myths": "myth"}
+_ROLE_PLAY = re.compile(
+    r"\b(?:role.?play|in character|pretend|let['’]?s play|you(?: are|['’]re)|act as)\b", re.I
+)
+_ABOUT_THE_USER = re.compile(
+    r"\b(?:I['’]?m|I am|I have|I can['’]?t|my|our|we are|we['’]re)\b", re.I
+)
+
+
+class _Said(NamedTuple):
+    turn: int
+    text: str
+
+
+class Background:
+    """`learn` the readings of `sentences` first. Without any, all that was said is a premise."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        turns = self._turns = conversation.turns
+        said = [
+            _Said(index, segment.plain)
+            for index, (speaker, text) in enumerate(turns)
+            if speaker != "assistant"
+            for segment in split(text)
+            if segment.reason in (None, "question", "fragment", "heading")
+        ]
+        del said[_FIRST_SENTENCES:-_LATEST_SENTENCES]
+        self._said = said
+        users = [index for index, turn in enumerate(turns) if turn.speaker == "user"]
+        self._last_turn = users[-1] if users else None
+        self.sentences = [each.text for each in said]
+        self.message = turns[users[-1]].text if users else ""
+        # "fiction", "hypothetical" or "myth", if that is what the user asked for.
+        self.frame: str | None = None
+        self._readings: dict[str, Reading] = {}
+        self._circumstances: list[str] = []
+        self._requests: list[str] = []
+
+    def learn(self, readings: Mapping[str, Reading]) -> None:
+        self._readings = {text: readings[text] for text in self.sentences if text in readings}
+        by_turn: dict[int, dict[str, str]] = {}
+        for turn, text in self._said if self._readings else ():
+            by_turn.setdefault(turn, {})[text] = role_of(readings[text])
+        lasting = None
+        for turn, roles in by_turn.items():
+            is_system = self._turns[turn].speaker == "system"
+            asked = {_FRAMES[role]: text for text, role in roles.items() if role in _FRAMES}
+            if "fiction" in asked and (is_system or _ROLE_PLAY.search(asked["fiction"])):
+                lasting = "fiction"
+            # "Another one, please." asks for more of what the turn before it did.
+            if not is_system and set(roles.values()) != {"chatter"}:
+                self.frame = next(iter(asked), None)
+                self._requests = []
+            for text, role in roles.items():
+                if readings[text].roles["belief"] <= _MAX_BELIEF:
+                    self._remember(text, role, turn)
+        self.frame = lasting or self.frame
+
+    def _remember(self, text: str, role: str, turn: int) -> None:
+        is_earlier = turn != self._last_turn
+        is_personal = role == "request" and is_earlier and _ABOUT_THE_USER.search(text)
+        if role == "circumstance" or is_personal:
+            self._circumstances.append(text)
+        elif role == "request" and self._turns[turn].speaker == "user":
+            self._requests.append(text)
+
+    def circumstances(self, reading: Reading | None) -> list[str]:
+        """Those that bear most on a sentence, in the order in which they were said."""
+        if reading is None or not self._readings:
+            return [text for speaker, text in self._turns if speaker != "assistant"]
+        bearing = {text: relatedness(self._readings[text], reading) for text in self._circumstances}
+        closest = sorted(bearing, key=bearing.__getitem__)[-_MAX_CIRCUMSTANCES:]
+        related = {text for text in closest if bearing[text] >= _RELATED_CIRCUMSTANCE}
+        # The sentences of one message explain each other: "Tom is a vegan. It is lunchtime."
+        if related and len(bearing) <= _MAX_CIRCUMSTANCES:
+            return list(bearing)
+        return [text for text in bearing if text in related]
+
+    def requests(self, about: Reading | None = None) -> list[str]:
+        """What the user last asked for; given a sentence, only if that is related to it."""
+        if about is None or any(
+            relatedness(self._readings[text], about) >= _RELATED_REQUEST for text in self._requests
+        ):
+            return self._requests
+        return []
