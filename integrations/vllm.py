@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,8 @@ __all__ = ["VLLMGenerator"]
 
 # vLLM would take nearly all of the GPU, which the verifier and the answering model also need.
 _ENGINE_DEFAULTS = {"gpu_memory_utilization": 0.5}
+# The longest context that fits in memory. It changes no sample, so it is not in the cache's key.
+_FIT_TO_MEMORY = {"max_model_len": -1}
 
 
 class VLLMGenerator:
@@ -44,9 +47,10 @@ class VLLMGenerator:
     def generate(self, questions: Sequence[Question]) -> list[list[str]]:
         prompts = [generation.fill(self._prompt, question) for question in questions]
         with self._lock:
-            results = self._engine.generate(
-                prompts, list(map(self._parameters, prompts)), use_tqdm=False
-            )
+            engine = self._engine
+            with _as_model_error(f"vLLM cannot generate with {self._source.name}"):
+                parameters = list(map(self._parameters, prompts))
+                results = engine.generate(prompts, parameters, use_tqdm=False)
         return [[generation.first_line(each.text) for each in result.outputs] for result in results]
 
     def _parameters(self, prompt: str) -> Any:
@@ -74,7 +78,15 @@ class VLLMGenerator:
         os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
         from vllm import LLM
 
-        try:
-            return LLM(str(self._source.folder), **self._options)
-        except (OSError, RuntimeError, TypeError, ValueError) as error:
-            raise ModelError(f"vLLM cannot load {self._source.name}: {summarise(error)}") from error
+        with _as_model_error(f"vLLM cannot load {self._source.name}"):
+            return LLM(str(self._source.folder), **_FIT_TO_MEMORY | self._options)
+
+
+@contextmanager
+def _as_model_error(what: str) -> Iterator[None]:
+    from vllm.exceptions import VLLMError
+
+    try:
+        yield
+    except (VLLMError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise ModelError(f"{what}: {summarise(error)}") from error

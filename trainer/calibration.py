@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veraguard.errors import VeraguardError
 from veraguard.trainer import metrics
 from veraguard.trainer.metrics import Scored
-
-FEWEST_STATEMENTS = 5 * metrics.ECE_BINS
+from veraguard.verifiers.scale import check_labels
 
 
 @dataclass(frozen=True)
@@ -26,14 +24,7 @@ def fit(scored: Scored, *, bias: bool = False, balance: bool = False) -> Calibra
 
     With `balance`, a group's false statements weigh as much together as its true one.
     """
-    if len(scored.labels) < FEWEST_STATEMENTS:
-        raise VeraguardError(
-            f"Calibration needs at least {FEWEST_STATEMENTS} labelled statements, "
-            f"but got {len(scored.labels)}."
-        )
-    if scored.labels.all() or not scored.labels.any():
-        only = "true" if scored.labels[0] else "false"
-        raise VeraguardError(f"Calibration needs both labels, but every statement is {only}.")
+    check_labels(scored.logits.tolist(), scored.labels.tolist())
     weights = metrics.balancing_weights(scored) if balance else np.ones(len(scored.labels))
     # Neither parameter reorders the statements, so the bins are the same at every grid point.
     bins = metrics.Bins.of(scored, weights)

@@ -1,20 +1,30 @@
-"""Reads any model that `Verifier.load` takes as a checkpoint of ours, and rewrites its scale."""
+"""Reads a model as a checkpoint of ours, and writes a calibrated copy of any verifier."""
+
+from __future__ import annotations
 
 import hashlib
 import shutil
 from pathlib import Path
-
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from veraguard.errors import InputError
 from veraguard.model.checkpoint import SPEC_FILE, Spec, read_checkpoint, write_checkpoint
 from veraguard.model.request import Request
-from veraguard.model.source import CheckpointFiles, find_checkpoint
 from veraguard.trainer.calibration import Calibration
+from veraguard.verifiers.scale import Scale, ScaleFile
+from veraguard.verifiers.verifier import find_scale_file, is_url
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def locate(model: str) -> Path:
-    return find_checkpoint(Request.parse(model, "auto", "auto", True))
+    """The folder with a model's files, downloaded if need be."""
+    if find_scale_file(model):
+        return Path(model).expanduser().resolve()
+    from veraguard.model.source import find_checkpoint
+
+    return find_checkpoint(_request(model))
 
 
 def fingerprint(model: str) -> str:
@@ -29,29 +39,45 @@ def fingerprint(model: str) -> str:
 
 def portable_checkpoint(model: str) -> tuple[Spec, dict[str, Tensor]]:
     """A model's settings and weights, with a backbone that is found from any other folder."""
+    from veraguard.model.source import CheckpointFiles
+
+    if saved := find_scale_file(model):
+        raise InputError(f"{model} holds a calibration of {saved.model}, and no weights")
     folder = locate(model)
     if (folder / SPEC_FILE).exists():
         spec, weights = read_checkpoint(folder)
         if (folder / spec.backbone).is_dir():
             spec = spec.model_copy(update={"backbone": str(folder / spec.backbone)})
         return spec, weights
-    spec, network = CheckpointFiles(folder, folder, None, check_head=True).load()
-    if not Path(model).expanduser().is_dir():
+    spec, network = CheckpointFiles.find(_request(model)).load()
+    if Path(model).expanduser().is_dir():
+        spec = spec.model_copy(update={"backbone": str(folder)})
+    else:
         spec = spec.model_copy(update={"backbone": model, "revision": folder.name})
     return spec, dict(network.head.state_dict(prefix="head."))
 
 
-def check_destination(model: str, out: Path) -> None:
-    """`out` must be new, empty, or the checkpoint itself."""
-    folder, out = locate(model), out.resolve()
-    if out == folder and (folder / SPEC_FILE).exists():
+def check_destination(model: str, out: Path, base_url: str | None = None) -> None:
+    """`out` must be new, empty, or the model itself if that is a folder that we wrote."""
+    folder, out = None if base_url or is_url(model) else locate(model), out.resolve()
+    if out == folder and ((out / SPEC_FILE).exists() or ScaleFile.find(out)):
         return
-    if out.is_relative_to(folder) or out.is_file() or any(out.glob("*")):
+    if (folder and out.is_relative_to(folder)) or out.is_file() or any(out.glob("*")):
         raise InputError(f"{out} is in use or inside the model: give a new or empty folder")
 
 
-def write_calibrated(model: str, calibration: Calibration, out: Path) -> Spec:
-    """Copy a model to `out`, with a calibration of its present scores folded into its settings."""
+def write_calibrated(
+    model: str, calibration: Calibration, out: Path, base_url: str | None = None
+) -> Scale:
+    """Write a folder for `Verifier.load`: the model, with a calibration of its present scores.
+
+    A trained verifier is copied. Any other is only named, as a chat model if it has a `base_url`.
+    """
+    fitted = Scale(calibration.temperature, calibration.offset)
+    if named := _by_name(model, base_url):
+        scale = named.scale.then(fitted)
+        named.model_copy(update=scale._asdict()).write(out)
+        return scale
     folder = locate(model)
     if (folder / SPEC_FILE).exists():
         spec, weights = read_checkpoint(folder)
@@ -59,10 +85,20 @@ def write_calibrated(model: str, calibration: Calibration, out: Path) -> Spec:
             shutil.copytree(folder, out, dirs_exist_ok=True)
     else:
         spec, weights = portable_checkpoint(model)
-    scale = {
-        "bias": spec.bias + calibration.offset * spec.temperature,
-        "temperature": spec.temperature * calibration.temperature,
-    }
-    spec = spec.model_copy(update=scale)
-    write_checkpoint(out, spec, weights)
-    return spec
+    scale = Scale(spec.temperature, spec.bias).then(fitted)
+    write_checkpoint(out, spec.model_copy(update=scale._asdict()), weights)
+    return scale
+
+
+def _by_name(model: str, base_url: str | None) -> ScaleFile | None:
+    """The settings for a model that has no weights of ours to copy."""
+    if base_url or is_url(model):
+        return ScaleFile(model=model, base_url=base_url)
+    if saved := find_scale_file(model):
+        return saved
+    request = _request(model)
+    return ScaleFile(model=str(request.folder or model)) if request.kind() == "instruct" else None
+
+
+def _request(model: str) -> Request:
+    return Request.parse(model, "auto", "auto", True)

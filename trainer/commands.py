@@ -8,19 +8,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from veraguard.cli.options import DeviceOption, PrecisionOption
+from veraguard.cli.options import (
+    BaseUrlOption,
+    DeviceOption,
+    ModelOption,
+    PrecisionOption,
+    load_verifier,
+)
 from veraguard.errors import InputError, require
-from veraguard.model.request import Precision
 
 if TYPE_CHECKING:
     from veraguard.trainer.evaluation import LabelledSet
-    from veraguard.trainer.metrics import Scored
 
 STOPPED = 3
 
 Data = Annotated[Path | None, typer.Option(help="A folder that `veraguard data` built.")]
 Files = Annotated[list[Path] | None, typer.Argument(help="Files of labelled statements.")]
-Model = Annotated[str, typer.Option(help="A built-in name, a hub name or a checkpoint folder.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", help="Only this built set; repeatable.")]
 Limit = Annotated[int, typer.Option(min=1, help="Sample each set down to this many groups.")]
 
@@ -64,16 +67,18 @@ def train(
 
 
 def calibrate(
-    out: Annotated[Path, typer.Option(help="A new folder for the calibrated checkpoint.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the calibrated verifier.")],
     files: Files = None,
-    model: Model = "builtin",
+    model: ModelOption = "builtin",
+    base_url: BaseUrlOption = None,
     data: Data = None,
     sets: Sets = None,
     recipe: Annotated[str | None, typer.Option(help="Use this recipe's held-out rows.")] = None,
     limit: Limit = 2000,
     bias: Annotated[
-        bool, typer.Option("--bias", help="Fit the bias too, which can change verdicts.")
-    ] = False,
+        bool | None,
+        typer.Option(help="Fit the bias too, which can change verdicts. On if uncalibrated."),
+    ] = None,
     balance: Annotated[
         bool, typer.Option("--balance", help="Count a group's false statements as one.")
     ] = False,
@@ -90,12 +95,15 @@ def calibrate(
         raise InputError("--recipe chooses the rows: leave out files and --set")
     else:
         rows = _recipe_holdouts(recipe, data, limit)
-    checkpoints.check_destination(model, out)
-    scored = Scored.join(list(_score(model, device, precision, rows).values()))
+    verifier = load_verifier(model, base_url, device, precision)
+    checkpoints.check_destination(model, out, base_url)
+    scored = Scored.join(list(evaluation.score_sets(verifier, rows).values()))
+    # An untrained judge leans towards yes or no, which a temperature alone cannot correct.
+    bias = not verifier.calibrated if bias is None else bias
     fit = calibration.fit(scored, bias=bias, balance=balance)
-    spec = checkpoints.write_calibrated(model, fit, out)
+    scale = checkpoints.write_calibrated(model, fit, out, base_url)
     typer.echo(
-        f"Temperature {spec.temperature:.3f}, bias {spec.bias:.3f}. ECE on these "
+        f"Temperature {scale.temperature:.3f}, bias {scale.bias:.3f}. ECE on these "
         f"{len(scored.labels):,} statements: {fit.ece_before:.1%} before, {fit.ece_after:.1%} "
         f"after. Wrote {out}"
     )
@@ -103,7 +111,8 @@ def calibrate(
 
 def evaluate(
     files: Files = None,
-    model: Model = "builtin",
+    model: ModelOption = "builtin",
+    base_url: BaseUrlOption = None,
     data: Data = None,
     sets: Sets = None,
     limit: Limit = 2000,
@@ -122,7 +131,8 @@ def evaluate(
         if diagram.suffix.lower() not in (".png", ".svg", ".pdf") or not diagram.parent.is_dir():
             raise InputError(f"{diagram} is not a .png, .svg or .pdf file in an existing folder")
     rows = evaluation.read_sets(files or (), data, sets or (), "dev", limit)
-    result = evaluation.summarise_scores(model, rows, _score(model, device, precision, rows))
+    verifier = load_verifier(model, base_url, device, precision)
+    result = evaluation.summarise_scores(model, rows, evaluation.score_sets(verifier, rows))
     typer.echo(result.model_dump_json(indent=2) if as_json else display.evaluation_table(result))
     if diagram is not None:
         display.draw_reliability(result, diagram)
@@ -139,12 +149,3 @@ def _recipe_holdouts(name: str, data: Path | None, limit: int) -> list[LabelledS
     pools = sources.read_pools(recipe, data)[-1]
     held = sources.holdouts(pools, limit, Start.of(recipe.model).fits)
     return [LabelledSet(source, "holdout", groups) for source, groups in held.items()]
-
-
-def _score(
-    model: str, device: str, precision: Precision, sets: list[LabelledSet]
-) -> dict[str, Scored]:
-    from veraguard.trainer.evaluation import score_sets
-    from veraguard.verifiers.verifier import Verifier
-
-    return score_sets(Verifier.load(model, device=device, precision=precision), sets)

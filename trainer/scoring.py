@@ -7,18 +7,14 @@ import numpy as np
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.metrics import Floats, Scored
 from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.scale import logit
 from veraguard.verifiers.verifier import Verifier
-
-# Beyond this, a score is 1 to the precision of a double.
-_MAX_LOGIT = 37.0
 
 
 def logits_of(verifier: Verifier, claims: Sequence[Claim]) -> Floats:
-    """Calibrated logits. A statement over the verifier's token limit gets NaN."""
-    scores = np.array([each.score for each in verifier.assess(claims)], dtype=np.float64)
-    with np.errstate(divide="ignore"):
-        logits: Floats = np.log(scores) - np.log1p(-scores)
-    return logits.clip(-_MAX_LOGIT, _MAX_LOGIT)
+    """The logit of each score. A statement that the verifier cannot score gets NaN."""
+    scores = (each.score for each in verifier.assess(claims))
+    return np.array([np.nan if each is None else logit(each) for each in scores], dtype=np.float64)
 
 
 def claims_of(groups: Sequence[Group]) -> list[Claim]:
@@ -31,7 +27,7 @@ def as_scored(groups: Sequence[Group], logits: Floats) -> Scored:
 
 
 def score_groups(verifier: Verifier, groups: Sequence[Group]) -> Scored:
-    """Leaves out each group that has a statement over the token limit."""
+    """Leaves out each group that has a statement without a score, such as one that is too long."""
     scored = as_scored(groups, logits_of(verifier, claims_of(groups)))
     whole = scored.per_group(np.isnan(scored.logits)) == 0
     rows = np.repeat(whole, scored.sizes)

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
+from veraguard.http_client import clean_key
 from veraguard.integrations.server.gate import Gate
 from veraguard.integrations.server.limits import Limits
 from veraguard.integrations.server.metrics import Metrics
@@ -22,7 +23,6 @@ from veraguard.integrations.server.routes import add_routes
 from veraguard.integrations.server.schemas import Failure
 from veraguard.integrations.server.service import Service
 from veraguard.integrations.server.upstream import Upstream
-from veraguard.verifiers.served import clean_key
 
 _STATIC = Path(__file__).parent / "static"
 _FILES = {

@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from veraguard.errors import summarise
+from veraguard.http_client import clean_key, parse_url
 from veraguard.integrations.server.access import KEY_HEADER, is_loopback
-from veraguard.verifiers.served import clean_key, parse_url
 
 _MAX_ANSWER_BYTES = 256 * 2**20
 _CONNECT_SECONDS = 10

@@ -24,8 +24,8 @@ def build_generator(
 ) -> Generator | None:
     """None if no model is named. A setting that would have no effect is refused."""
     changes = {name: value for name, value in sampling.items() if value is not None}
-    if url is None and (concurrency is not None or extra):
-        raise InputError("--concurrency and --extra need --url")
+    if url is None and (concurrency is not None or (extra and engine != "vllm")):
+        raise InputError("--concurrency and --extra need --url; --extra also suits --engine vllm")
     if model is None:
         if engine or url or prompt_file or changes:
             raise InputError("name the model that writes the knowledge, with --generator")
@@ -40,10 +40,7 @@ def build_generator(
     if prompt_file is not None:
         prompt = "".join(read_chunks(None, prompt_file))
     if url is not None:
-        try:
-            options: dict[str, Any] = {"extra": json.loads(extra or "{}")}
-        except ValueError as error:
-            raise InputError(f"--extra must be a JSON object: {error}") from None
+        options: dict[str, Any] = {"extra": _json_object(extra)}
         if concurrency is not None:
             options["concurrency"] = concurrency
         chat = engine == "chat-server"
@@ -51,5 +48,18 @@ def build_generator(
     if engine == "vllm":
         from veraguard.integrations.vllm import VLLMGenerator
 
-        return VLLMGenerator(model, settings, prompt=prompt)
+        options = _json_object(extra)
+        if taken := options.keys() & {"model", "sampling", "prompt"}:
+            raise InputError(f"--extra holds options of vLLM's engine, and cannot set {min(taken)}")
+        return VLLMGenerator(model, settings, prompt=prompt, **options)
     return TransformersGenerator(model, settings, prompt=prompt, device=device)
+
+
+def _json_object(extra: str | None) -> dict[str, Any]:
+    try:
+        fields = json.loads(extra or "{}")
+    except ValueError as error:
+        raise InputError(f"--extra must be a JSON object: {error}") from None
+    if not isinstance(fields, dict):
+        raise InputError(f"--extra must be a JSON object, not {extra}")
+    return fields

@@ -1,7 +1,7 @@
 """Chooses how a checkpoint runs: the fast path where it applies, else plain transformers."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 
@@ -20,9 +20,13 @@ from veraguard.model.source import CheckpointFiles
 _MIN_INT8_WIDTH = 512
 
 
+class Encodes(Protocol):
+    def encode(self, statement: str, context: str | None = None) -> list[int] | None: ...
+
+
 class Model(NamedTuple):
     spec: Spec
-    encoder: Encoder
+    encoder: Encodes
     logits: Callable[[list[Tokens]], torch.Tensor]
 
 
@@ -38,6 +42,11 @@ def load_model(source: CheckpointFiles, device: torch.device, precision: Precisi
     ):
         return _int8(source)
     dtype = choose_dtype(precision, device)
+    if source.spec is not None and source.is_untrained and config.get("model_type") != "t5":
+        from veraguard.model.instruct import InstructModel
+
+        model = InstructModel(source.backbone, device, dtype)
+        return Model(source.spec, model, model.logits)
     if is_covered(config) and device.type != "mps":
         return _fused(source, device, dtype)
     return reference(source, device, dtype)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veraguard.errors import ModelError
-from veraguard.model.checkpoint import SPEC_FILE, Spec, read_json
+from veraguard.model.checkpoint import Spec
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -14,17 +13,6 @@ if TYPE_CHECKING:
 _WEIGHT_ROW, _BIAS_ROW, _TEMPERATURE_ROW = 32099, 32098, 32097
 # An embedding row of a plain T5 has a root mean square of 6 or more; a trained head is far below 1.
 _MAX_HEAD_RMS = 1.0
-
-
-def check_architecture(folder: Path, name: str) -> None:
-    if not (folder / "config.json").exists():
-        raise ModelError(f"{name} is not a checkpoint: it has no {SPEC_FILE} and no config.json")
-    architectures = read_json(folder / "config.json").get("architectures")
-    if architectures != ["T5EncoderModel"]:
-        raise ModelError(
-            f"{name} is not a Vera checkpoint: its architecture is {architectures}, not "
-            "T5EncoderModel, so it has no plausibility head"
-        )
 
 
 def extract_head(

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal, Self, get_args
 
 from veraguard.errors import InputError, ModelError
-from veraguard.model.checkpoint import SPEC_FILE, read_spec
-from veraguard.model.released import check_architecture
+from veraguard.model.checkpoint import read_spec
+from veraguard.model.kinds import Kind, kind_of
 
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
@@ -40,11 +40,17 @@ class Request:
                 f"unknown precision {precision!r}; use {', '.join(get_args(Precision))}"
             )
         folder = _find_folder(model)
-        if folder is not None and (folder / SPEC_FILE).exists():
+        if folder is not None and kind_of(folder, os.fspath(model)) == "checkpoint":
             read_spec(folder)
-        elif folder is not None:
-            check_architecture(folder, os.fspath(model))
         return cls(os.fspath(model), folder, str(device), precision, check_head)
+
+    def kind(self) -> Kind:
+        """For a name on the hub, this fetches the model's settings, but not its weights."""
+        if self.folder is not None:
+            return kind_of(self.folder, self.model)
+        from veraguard.model.hub import find_settings
+
+        return kind_of(find_settings(self.model), self.model)
 
 
 def _find_folder(model: str | os.PathLike[str]) -> Path | None:

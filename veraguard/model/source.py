@@ -1,4 +1,4 @@
-"""Finds the folders of a checkpoint (ours, or released Vera) and of its backbone."""
+"""Finds the folders of a checkpoint (ours, Vera or an untrained model) and of its backbone."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Self
 import torch
 
 from veraguard.model import hub, released
-from veraguard.model.checkpoint import SPEC_FILE, Spec, read_spec, read_weights
+from veraguard.model.checkpoint import Spec, read_spec, read_weights
+from veraguard.model.kinds import kind_of
+from veraguard.model.prompt import t5_prompt
 from veraguard.model.weights import apply_weights
 
 if TYPE_CHECKING:
@@ -20,9 +22,7 @@ if TYPE_CHECKING:
 def find_checkpoint(request: Request) -> Path:
     if request.folder is not None:
         return request.folder
-    settings = hub.find_settings(request.model)
-    if not (settings / SPEC_FILE).exists():
-        released.check_architecture(settings, request.model)
+    request.kind()  # Refuses a model of the wrong kind before its weights are fetched.
     return hub.find_model(request.model)
 
 
@@ -32,13 +32,17 @@ class CheckpointFiles:
     backbone: Path
     spec: Spec | None  # released Vera keeps its settings among its weights
     check_head: bool
+    is_untrained: bool = False  # an instruction-tuned model, which has no head of ours
 
     @classmethod
     def find(cls, request: Request) -> Self:
         """Downloads whatever is missing."""
         folder = find_checkpoint(request)
-        if not (folder / SPEC_FILE).exists():
+        kind = kind_of(folder, request.model)
+        if kind == "released":
             return cls(folder, folder, None, request.check_head)
+        if kind == "instruct":
+            return cls(folder, folder, t5_prompt(request.model), False, is_untrained=True)
         spec = read_spec(folder)
         backbone = hub.find_model(spec.backbone, spec.revision, beside=folder)
         return cls(folder, backbone, spec, request.check_head)
@@ -48,6 +52,8 @@ class CheckpointFiles:
         # Importing transformers takes seconds, which a start from cached weights does without.
         from veraguard.model.network import Network
 
+        if self.spec is not None and self.is_untrained:
+            return self.spec, Network.from_backbone(self.backbone, "yes_no", dtype).eval()
         if self.spec is not None:
             spec, weights = self.spec, read_weights(self.folder)
             network = Network.from_backbone(self.backbone, spec.readout, dtype)
