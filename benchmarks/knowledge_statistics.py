@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from veraguard.bootstrap import interval, resampled_sums
 from veraguard.knowledge import Answer, Question
 from veraguard.knowledge.results import is_kept, most_probable
 
@@ -89,15 +90,18 @@ def summarise(sets: Sequence[Sequence[Outcomes]], threshold: float) -> dict[str,
     tables = [rightness(questions, threshold) for questions in sets]
     everything = [each for questions in sets for each in questions]
     means = _by_condition(np.concatenate(tables).mean(0))
-    draws = _by_condition(sum(map(_resampled_sums, tables, range(len(tables)))) / len(everything))
+    # Questions are drawn within their set, and bring all their conditions along.
+    sums = [resampled_sums(table, _ROUNDS, seed) for seed, table in enumerate(tables)]
+    draws = _by_condition(sum(sums) / len(everything))
     for values in (means, draws):
         values |= {name: values[a] - values[b] for name, (a, b) in DIFFERENCES.items()}
-    intervals: dict[str, Any] = {name: _interval(values) for name, values in draws.items()}
+    intervals: dict[str, Any] = {name: [*interval(values)] for name, values in draws.items()}
     # The gain is a ratio, which means nothing unless unfiltered knowledge helps.
     intervals["gain"] = None
     if intervals["usefulness_unfiltered"][0] > 0:
         helped = draws["usefulness_unfiltered"] > 0
-        intervals["gain"] = _interval(_gain({name: each[helped] for name, each in draws.items()}))
+        gains = _gain({name: each[helped] for name, each in draws.items()})
+        intervals["gain"] = [*interval(gains)]
     flips = [each.filtered(threshold) - each.filtered(0) for each in everything]
     return {
         "questions": len(everything),
@@ -115,16 +119,6 @@ def summarise(sets: Sequence[Sequence[Outcomes]], threshold: float) -> dict[str,
 
 def _by_condition(values: Any) -> dict[str, Any]:
     return dict(zip(CONDITIONS, values.T, strict=True))
-
-
-def _resampled_sums(table: np.ndarray, seed: int) -> np.ndarray:
-    """Questions are drawn within their set, and bring all their conditions along."""
-    kinds, counts = np.unique(table, axis=0, return_counts=True)
-    return np.random.default_rng(seed).multinomial(len(table), counts / len(table), _ROUNDS) @ kinds
-
-
-def _interval(draws: np.ndarray) -> list[float]:
-    return np.percentile(draws, [2.5, 97.5]).tolist()
 
 
 def _gain(values: dict[str, Any]) -> Any:

@@ -3,20 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from benchmarks.stats import Share
+from veraguard.bootstrap import interval, resampled_sums
 
 _ROUNDS = 2000
 
 
 def ratio_interval(groups: Iterable[tuple[int, int]]) -> tuple[float, float]:
     """The 95% interval of sum(part) / sum(whole), from resampling (part, whole) groups."""
-    kinds, counts = np.unique(np.array(list(groups)), axis=0, return_counts=True)
-    draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), _ROUNDS)
-    parts, wholes = (draws @ kinds).T
-    low, high = np.percentile(parts[wholes > 0] / wholes[wholes > 0], [2.5, 97.5])
-    return float(low), float(high)
+    parts, wholes = resampled_sums(list(groups), _ROUNDS).T
+    return interval(parts[wholes > 0] / wholes[wholes > 0])
 
 
 def grouped_share(groups: Iterable[Iterable[bool]]) -> Share:

@@ -100,13 +100,13 @@ def test_many_originals_share_one_call_with_each_original_as_the_context(build):
 
     class Recorder:
         def assess(self, claims):
-            calls.append((set(claims), scope))
+            calls.append(set(claims))
             return [Assessment(0.5)] * len(claims)
 
     groups = {"ice <A>?": ["<A> hot?", "<A> hot?"], "fire <A>": ["<A> hot?"], "cold": []}
     results = build(verifier=Verifier(Recorder, "recorder"), threshold=0).check_many(groups)
     claims = {Claim(text, first) for first in list(groups)[:2] for text in (first, "<A> hot?")}
-    assert calls == [(claims, False)]
+    assert calls == [claims]
     assert [len(result.kept) for result in results] == [2, 1, 0]
     assert [result.texts for result in results] == [["<A> hot?"], ["<A> hot?"], []]
 

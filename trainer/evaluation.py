@@ -5,10 +5,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import BaseModel
 
 from veraguard.errors import InputError
+from veraguard.stored import format_up_to
 from veraguard.trainer import metrics
 from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.data.manifest import Split, read_manifest
@@ -52,7 +54,7 @@ class Result(BaseModel):
 
 
 class Evaluation(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: Annotated[int, format_up_to(FORMAT_VERSION, "this evaluation")] = FORMAT_VERSION
     model: str
     sets: dict[str, Result]
     paper_groups: dict[str, Result]

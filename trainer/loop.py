@@ -9,6 +9,7 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast
 
 from veraguard.errors import InputError, ModelError
+from veraguard.stored import sole_writer
 from veraguard.trainer import metrics, processes, sources, state
 from veraguard.trainer.batches import Example, Plan
 from veraguard.trainer.data.groups import Group
@@ -52,15 +53,17 @@ def train(
     plan = Plan(recipe.stages, sources.select(pools, recipe.seed, start.fits), recipe.seed)
     holdout = sources.holdouts(pools[-1], recipe.validation.groups, start.fits)
     del pools
-    progress = state.resume(out, recipe, plan, holdout, allow_changes)
-    if progress.finished:
-        return progress
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder {out}: {error.strerror}") from error
 
     with ExitStack() as stack:
+        if accelerator.is_main_process:
+            stack.enter_context(sole_writer(out, out / ".lock"))
+        progress = state.resume(out, recipe, plan, holdout, allow_changes)
+        if progress.finished:
+            return progress
         monitor = stack.enter_context(closing(Monitor(out, progress, accelerator.is_main_process)))
         for line in plan.describe():
             monitor.say(line)
@@ -71,7 +74,6 @@ def train(
             if accelerator.is_main_process:
                 cache = Path(recipe.teacher.cache or out / "teacher.sqlite")
                 teacher = Teacher(recipe.teacher.model, cache, accelerator.device.type)
-                stack.callback(teacher.close)
             if not _consult(teacher, plan, progress, monitor, stop):
                 return progress
         run = _Run(recipe, out, accelerator, start, plan, holdout, progress, monitor, teacher)

@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from veraguard.bootstrap import draw, interval
+
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Counts = NDArray[np.int64]
@@ -51,7 +53,7 @@ class Scored:
 
     def resample(self, random: np.random.Generator) -> "Scored":
         """Draw whole groups with replacement: statements of one group are not independent."""
-        drawn = random.integers(len(self.sizes), size=len(self.sizes))
+        drawn = np.repeat(np.arange(len(self.sizes)), draw(np.ones_like(self.sizes), random))
         sizes = self.sizes[drawn]
         shifts = self.starts[drawn] - (np.cumsum(sizes) - sizes)
         rows = np.arange(sizes.sum()) + np.repeat(shifts, sizes)
@@ -195,7 +197,6 @@ def bootstrap(
     estimates = {}
     for name, value in measure_all(sets).items():
         if not np.isnan(value):
-            defined = [draw[name] for draw in draws if not np.isnan(draw[name])] or [value]
-            low, high = np.percentile(defined, [2.5, 97.5])
-            estimates[name] = (value, float(low), float(high))
+            defined = [each[name] for each in draws if not np.isnan(each[name])] or [value]
+            estimates[name] = (value, *interval(defined))
     return estimates

@@ -5,7 +5,6 @@ Batches, dropout and the learning rate are all functions of the step, so no othe
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -20,6 +19,7 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from torch.optim import Optimizer
 
 from veraguard.errors import InputError, summarise
+from veraguard.stored import check_format, replacing
 from veraguard.trainer.batches import Plan
 from veraguard.trainer.data.groups import Group
 from veraguard.trainer.recipe import Recipe
@@ -76,12 +76,12 @@ def resume(
     try:
         with safe_open(path, "pt") as file:
             fields = json.loads(file.metadata()["progress"])
-        version = fields["format_version"]
-        old = Progress.model_validate(fields) if version <= FORMAT_VERSION else None
+        check_format(fields["format_version"], FORMAT_VERSION, path)
+        old = Progress.model_validate(fields)
+    except InputError:
+        raise
     except (OSError, SafetensorError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {summarise(error)}") from error
-    if old is None:
-        raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
     changed = list(_differences(old.recipe, new.recipe))
     if any(_makes_another_model(key, old.recipe) for key in changed):
         raise InputError(
@@ -147,13 +147,10 @@ def moments(optimizer: Optimizer) -> dict[str, Tensor]:
 
 def save(out: Path, progress: Progress, tensors: dict[str, Tensor]) -> None:
     text = progress.model_dump_json(indent=2)
-    draft = out / ".draft"
-    save_file(tensors, draft, metadata={"progress": text})
-    with draft.open("r+b") as file:
-        os.fsync(file.fileno())
-    draft.replace(out / STATE_FILE)
-    draft.write_text(text + "\n", encoding="utf-8")  # A copy, for people and scripts to read.
-    draft.replace(out / "progress.json")
+    with replacing(out / "progress.json") as draft:  # A copy, for people and scripts to read.
+        draft.write_text(text + "\n", encoding="utf-8")
+    with replacing(out / STATE_FILE) as draft:
+        save_file(tensors, draft, metadata={"progress": text})
 
 
 @torch.no_grad()

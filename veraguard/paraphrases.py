@@ -7,12 +7,13 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from veraguard.arguments import as_context, as_probability, as_text, as_texts
 from veraguard.errors import InputError, require
+from veraguard.stored import format_up_to
 from veraguard.verifiers.claims import Claim
 from veraguard.verifiers.verifier import Verifier, as_verifier
 
@@ -49,17 +50,10 @@ class Paraphrases(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: Annotated[int, format_up_to(FORMAT_VERSION, "this result")] = FORMAT_VERSION
     original: str
     original_score: float | None = Field(ge=0, le=1)
     rewrites: list[Rewrite]
-
-    @field_validator("format_version")
-    @classmethod
-    def _refuse_newer(cls, version: int) -> int:
-        if version > FORMAT_VERSION:
-            raise ValueError(f"this result has format {version}; upgrade veraguard to read it")
-        return version
 
     @computed_field  # type: ignore[prop-decorator]
     @property

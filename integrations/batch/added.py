@@ -15,7 +15,7 @@ class AddedColumns:
     def __init__(self, prefix: str, action: Action, layout: Layout) -> None:
         if not re.fullmatch(r"\w[\w.-]*", prefix):
             raise InputError(f"--prefix must be letters, digits and underscores, not {prefix!r}")
-        fields = ["ok", "checked", "min_score", "flagged"]
+        fields = ["ok", "checked", "unchecked", "min_score", "flagged"]
         fields += ["text", "error"] if action == "drop" else ["error"]
         fields += ["raw"] if layout.has_unreadable else []
         self.fields = {prefix + field: field for field in fields}

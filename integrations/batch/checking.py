@@ -1,12 +1,15 @@
 """From the rows' texts to their results, a chunk at a time."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+import json
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypedDict
 
-from veraguard.arguments import as_context, as_text
+from veraguard.arguments import as_text
 from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
 from veraguard.integrations.batch.settings import Settings
+from veraguard.pipeline.conversation import as_conversation
 from veraguard.pipeline.report import Report
 
 # A chunk is large enough to fill a GPU's batches, and it is all that a kill can cost.
@@ -15,10 +18,10 @@ CHUNK_CHARACTERS = 30_000
 
 
 class Item(NamedTuple):
-    """What one row asks, or the `problem` that keeps it from being checked."""
+    """One row's text and the (role, content) messages before it, or why it cannot be checked."""
 
     text: str = ""
-    context: str | None = None
+    context: Sequence[Sequence[str]] = ()
     problem: str | None = None
 
 
@@ -32,6 +35,7 @@ class Result(TypedDict, total=False):
 
     ok: bool
     checked: int
+    unchecked: int
     min_score: float | None
     flagged: list[Flag]
     text: str
@@ -45,13 +49,24 @@ Engine = Callable[[Chunks, Settings], Generator[list[Result], None, None]]
 
 def as_item(place: str, settings: Settings, text: object, context: object = None) -> Item:
     """A null text counts as an empty one, since CSV cannot tell them apart."""
+    context = settings.context if settings.context_column is None else _as_messages(context)
     try:
         return Item(
             as_text("" if text is None else text, repr(settings.column)),
-            as_context(settings.context if settings.context_column is None else context),
+            as_conversation(context).turns,
         )
     except InputError as error:
         return Item(problem=f"{place}: {error}")
+
+
+def _as_messages(cell: object) -> object:
+    """A CSV cell can only hold a list of messages as JSON text. Any other cell stays as it is."""
+    if isinstance(cell, str) and cell.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            items = json.loads(cell)
+            if all(isinstance(each, dict) and "role" in each for each in items):
+                return items
+    return cell
 
 
 def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -60,7 +75,7 @@ def in_chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     size = 0
     for item in items:
         chunk.append(item)
-        size += len(item.text) + len(item.context or "")
+        size += len(item.text) + sum(len(content) for _, content in item.context)
         if len(chunk) == CHUNK_ROWS or size >= CHUNK_CHARACTERS:
             yield chunk
             chunk, size = [], 0
@@ -75,8 +90,9 @@ def check_here(chunks: Chunks, settings: Settings) -> Generator[list[Result], No
 
 
 def check_chunk(guard: Guard, chunk: list[Item]) -> list[Result]:
+    contexts = [as_conversation(item.context) for item in chunk]
     try:
-        reports = guard.check_many([item.text for item in chunk], [item.context for item in chunk])
+        reports = guard.check_many([item.text for item in chunk], contexts)
     except InputError as error:
         if len(chunk) == 1:
             return [Result(error=str(error))]
@@ -92,7 +108,8 @@ def _result(report: Report) -> Result:
     scores = [each.score for each in report.statements if each.score is not None]
     result = Result(
         ok=report.ok,
-        checked=len(scores),
+        checked=report.checked,
+        unchecked=report.unchecked,
         min_score=min(scores, default=None),
         flagged=[Flag(text=each.text, score=each.score) for each in report.flagged],
     )

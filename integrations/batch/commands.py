@@ -20,7 +20,7 @@ def batch(
     ],
     column: Annotated[str, typer.Option(help="The column to check.")] = "text",
     context_column: Annotated[
-        str | None, typer.Option(help="The column with each row's question or premise.")
+        str | None, typer.Option(help="The column with each row's question or messages.")
     ] = None,
     context: options.ContextOption = None,
     action: options.ActionOption = "flag",

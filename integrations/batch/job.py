@@ -15,7 +15,7 @@ from veraguard.integrations.batch.checking import Engine, Item, Result, in_chunk
 from veraguard.integrations.batch.journal import open_journal
 from veraguard.integrations.batch.progress import show_progress
 from veraguard.integrations.batch.settings import Settings
-from veraguard.integrations.batch.sources import Source, TextSource
+from veraguard.integrations.batch.sources import InputFile, TextInput
 from veraguard.integrations.batch.writers import Writer, write_csv, write_json_lines
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -32,6 +32,7 @@ class Tally:
     rows: int = 0
     flagged: int = 0
     bad: int = 0
+    from_earlier_release: int = 0
     first_error: str | None = None
 
     def counting(self, results: Iterable[Result]) -> Iterator[Result]:
@@ -39,11 +40,14 @@ class Tally:
             self.rows += 1
             self.flagged += bool(result.get("flagged"))
             self.bad += "error" in result
+            self.from_earlier_release += "ok" in result and "unchecked" not in result
             self.first_error = self.first_error or result.get("error")
             yield result
 
     def __str__(self) -> str:
         counts = f"Rows: {self.rows:,}. Flagged: {self.flagged:,}."
+        if self.from_earlier_release:
+            counts += f" Checked by an earlier release: {self.from_earlier_release:,}."
         return f"{counts} Bad: {self.bad:,} (first: {self.first_error})." if self.bad else counts
 
 
@@ -90,7 +94,7 @@ def run(
     return tally
 
 
-def _chunks(source: Source, done: int) -> Iterator[list[Item]]:
+def _chunks(source: InputFile, done: int) -> Iterator[list[Item]]:
     return in_chunks(islice(source.items(), done, None))
 
 
@@ -113,13 +117,13 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _open_source(path: Path, settings: Settings) -> Source:
+def _open_source(path: Path, settings: Settings) -> InputFile:
     if path.suffix.lower() not in _PARQUET_SUFFIXES:
-        return TextSource(path, settings)
+        return TextInput(path, settings)
     require("parquet", "pyarrow")
-    from veraguard.integrations.batch.parquet import ParquetSource
+    from veraguard.integrations.batch.parquet import ParquetInput
 
-    return ParquetSource(path, settings)
+    return ParquetInput(path, settings)
 
 
 def _choose_writer(output: Path) -> Writer:

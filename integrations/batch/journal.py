@@ -6,7 +6,6 @@ moment leaves the results of the first rows, each once.
 
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any, BinaryIO
 
 from veraguard.errors import InputError
 from veraguard.integrations.batch.checking import Result
+from veraguard.stored import check_format, sole_writer
 
 FORMAT_VERSION = 1
 
@@ -67,16 +67,12 @@ class Journal:
     def _read_header(self, line: bytes) -> dict[str, Any]:
         try:
             header = json.loads(line)
-            newer = header["format_version"] > FORMAT_VERSION
-            job = {} if newer else dict(header["job"])
+            check_format(header["format_version"], FORMAT_VERSION, self._path)
+            return dict(header["job"])
+        except InputError as error:
+            raise InputError(f"{error}, or {_RESTART}") from None
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._path} is damaged; {_RESTART}") from error
-        if newer:
-            raise InputError(
-                f"{self._path} has format {header['format_version']}; "
-                f"upgrade veraguard to resume from it, or {_RESTART}"
-            )
-        return job
 
     def _count_rows(self, line: bytes) -> int:
         """Zero for a line that is torn or out of place: its rows are checked again."""
@@ -97,8 +93,7 @@ class Journal:
 @contextmanager
 def open_journal(path: Path, job: dict[str, Any], *, restart: bool) -> Iterator[Journal]:
     """The file is removed when the block succeeds, or fails with no work to keep."""
-    with path.open("a+b") as file:
-        _lock(path, file)
+    with sole_writer(path, Path(f"{path}.lock")), path.open("a+b") as file:
         file.seek(0)
         if not _OPENING.startswith(file.read(len(_OPENING))):
             raise InputError(f"{path} is not a progress file; move it, or choose another output")
@@ -114,15 +109,5 @@ def open_journal(path: Path, job: dict[str, Any], *, restart: bool) -> Iterator[
                 file.close()
                 path.unlink()
             raise
-    path.unlink()
-
-
-def _lock(path: Path, file: BinaryIO) -> None:
-    """The system releases the lock when the process dies, however it dies."""
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another run is using {path}; wait for it, or stop it") from None
+        file.close()
+        path.unlink()

@@ -14,7 +14,7 @@ from veraguard.errors import InputError, summarise
 from veraguard.integrations.batch.added import AddedColumns
 from veraguard.integrations.batch.checking import Item, Result, as_item
 from veraguard.integrations.batch.settings import Settings
-from veraguard.integrations.batch.sources import Layout, LongInteger, Record, Source
+from veraguard.integrations.batch.sources import InputFile, Layout, LongInteger, Record
 from veraguard.integrations.batch.writers import to_json
 
 _BATCH_ROWS = 256
@@ -23,6 +23,7 @@ _ROW_GROUP_BYTES = 32 << 20
 _ADDED_TYPES = {
     "ok": pa.bool_(),
     "checked": pa.int64(),
+    "unchecked": pa.int64(),
     "min_score": pa.float64(),
     "flagged": pa.list_(pa.struct([("text", pa.string()), ("score", pa.float64())])),
     "text": pa.string(),
@@ -39,7 +40,7 @@ _PLAIN_TYPES: list[tuple[set[type], pa.DataType]] = [
 
 
 @dataclass(frozen=True)
-class ParquetSource:
+class ParquetInput:
     path: Path
     settings: Settings
 
@@ -96,10 +97,10 @@ class ParquetSource:
 
 
 def write_parquet(
-    path: Path, source: Source, layout: Layout, added: AddedColumns, results: Iterator[Result]
+    path: Path, source: InputFile, layout: Layout, added: AddedColumns, results: Iterator[Result]
 ) -> None:
     fields = [pa.field(name, _ADDED_TYPES[field]) for name, field in added.fields.items()]
-    if isinstance(source, ParquetSource):
+    if isinstance(source, ParquetInput):
         own = source.schema()
         schema = pa.schema([*own, *fields], own.metadata)
         batches = _extended(source, schema, added, results)
@@ -122,7 +123,7 @@ def write_parquet(
 
 
 def _extended(
-    source: ParquetSource, schema: pa.Schema, added: AddedColumns, results: Iterator[Result]
+    source: ParquetInput, schema: pa.Schema, added: AddedColumns, results: Iterator[Result]
 ) -> Iterator[pa.RecordBatch]:
     """The input's own arrays, which never pass through Python."""
     for batch in source.batches():
@@ -134,7 +135,7 @@ def _extended(
 
 
 def _converted(
-    source: Source,
+    source: InputFile,
     schema: pa.Schema,
     as_json: set[str],
     added: AddedColumns,

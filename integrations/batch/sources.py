@@ -38,7 +38,7 @@ class Layout:
     has_unreadable: bool = False
 
 
-class Source(Protocol):
+class InputFile(Protocol):
     @property
     def path(self) -> Path: ...
 
@@ -50,7 +50,7 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True)
-class TextSource:
+class TextInput:
     """CSV or JSON lines."""
 
     path: Path

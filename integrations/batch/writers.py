@@ -9,15 +9,15 @@ from typing import Any
 
 from veraguard.integrations.batch.added import AddedColumns
 from veraguard.integrations.batch.checking import Result
-from veraguard.integrations.batch.sources import Layout, Source
+from veraguard.integrations.batch.sources import InputFile, Layout
 
-Writer = Callable[[Path, Source, Layout, AddedColumns, Iterator[Result]], None]
+Writer = Callable[[Path, InputFile, Layout, AddedColumns, Iterator[Result]], None]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def write_json_lines(
-    path: Path, source: Source, layout: Layout, added: AddedColumns, results: Iterator[Result]
+    path: Path, source: InputFile, layout: Layout, added: AddedColumns, results: Iterator[Result]
 ) -> None:
     # A lone surrogate, which UTF-8 cannot hold, becomes the JSON escape that it came from.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -31,7 +31,7 @@ def write_json_lines(
 
 def write_csv(
     path: Path,
-    source: Source,
+    source: InputFile,
     layout: Layout,
     added: AddedColumns,
     results: Iterator[Result],

@@ -10,9 +10,11 @@ import tracemalloc
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from typer.testing import CliRunner
 
 from tests.integrations.batch_helpers import numbered, read_csv, read_lines, run, write_lines
 from veraguard import errors
+from veraguard.cli.app import app
 from veraguard.formats.guard import Guard
 from veraguard.testing import FakeVerifier
 from veraguard.verifiers.claims import Assessment
@@ -67,6 +69,7 @@ def test_the_added_columns(tmp_path):
             "text": f"{GOOD} {BAD} Is it?",
             "veraguard_ok": False,
             "veraguard_checked": 2,
+            "veraguard_unchecked": 1,
             "veraguard_min_score": 0.02,
             "veraguard_flagged": [{"text": BAD, "score": 0.02}],
             "veraguard_text": f"{GOOD} Is it?",
@@ -101,6 +104,53 @@ def test_each_row_is_judged_under_its_own_context(tmp_path, monkeypatch, name):
     assert [row["veraguard_ok"] for row in read_lines(tmp_path / "out.jsonl")] == [True, False]
     assert run(*arguments, "--context", "It is a dream.").exit_code == 0
     assert "no column 'prompt'" in run(*arguments, "--context-column", "prompt").stderr
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.csv", "in.parquet"])
+def test_a_context_may_be_a_list_of_messages(tmp_path, monkeypatch, name):
+    check_many, contexts = Guard.check_many, []
+
+    def recording(guard, texts, context):
+        contexts.extend(each.messages() for each in context)
+        return check_many(guard, texts, context)
+
+    monkeypatch.setattr(Guard, "check_many", recording)
+    chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "And ice?"}]
+    spell = json.dumps if name == "in.csv" else list
+    source = save(tmp_path / name, [{"text": GOOD, "chat": spell(each)} for each in (chat, [])])
+    assert run(source, "out.jsonl", "--context-column", "chat").exit_code == 0
+    assert contexts == [chat, []]
+
+
+def test_a_context_that_is_neither_text_nor_messages_costs_only_its_row(tmp_path):
+    records = [{"text": GOOD, "chat": each} for each in ([{"from": "me"}], "[1] Why?", "[1]")]
+    run(write_lines(tmp_path / "in.jsonl", records), "out.jsonl", "--context-column", "chat")
+    bad, *good = read_lines(tmp_path / "out.jsonl")
+    assert bad["veraguard_error"].startswith("line 1: each message in context needs a role")
+    assert [row["veraguard_checked"] for row in good] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "command", ["batch in.csv out.csv", "score --file in.csv --column text", "score --file in.csv"]
+)
+def test_a_file_without_the_column_is_refused_with_its_columns(tmp_path, received, command):
+    (tmp_path / "in.csv").write_text(f"id,type,answer\n1,statement,{BAD}\n2,text,{GOOD}\n")
+    result = CliRunner().invoke(app, command.split())
+    assert (result.exit_code, received) == (2, [])
+    assert "Its columns are 'id', 'type', 'answer'." in result.stderr
+
+
+def test_score_writes_no_raw_control_characters():
+    statement = "Ice \x1b[2J\x7f\x9b\x85\u2028\u202e is cold."
+    line = CliRunner().invoke(app, ["score", statement]).stdout
+    assert line.removesuffix("\n").isprintable()
+    assert json.loads(line)["statement"] == statement
+
+
+def test_an_empty_cell_of_a_one_column_file_keeps_its_row(tmp_path):
+    (tmp_path / "in.csv").write_text(f'text\n{GOOD}\n""\n{BAD}\n')
+    run("in.csv", "out.csv")
+    assert [row["text"] for row in read_csv(tmp_path / "out.csv")] == [GOOD, "", BAD]
 
 
 def test_json_lines_keep_their_own_spelling(tmp_path):

@@ -5,8 +5,9 @@ import random
 import pytest
 
 from tests.integrations.batch_helpers import numbered, run, write_lines
-from veraguard.errors import ModelError
+from veraguard.errors import InputError, ModelError
 from veraguard.integrations.batch.checking import CHUNK_ROWS
+from veraguard.integrations.batch.journal import open_journal
 from veraguard.testing import FakeVerifier
 from veraguard.verifiers.verifier import Verifier
 
@@ -122,9 +123,22 @@ def test_another_file_of_that_name_is_left_alone(progress):
     assert progress.read_text() == "my notes"
 
 
-def test_two_runs_cannot_share_an_output(progress):
-    fcntl = pytest.importorskip("fcntl")
-    with progress.open("rb") as held:
-        fcntl.flock(held, fcntl.LOCK_EX)
-        assert "another run" in run("in.jsonl", "out.csv", "--restart").stderr
+def test_two_runs_cannot_share_an_output(progress, monkeypatch):
+    refusals = []
+
+    def intruding(_):
+        with pytest.raises(InputError, match="another run") as refusal:
+            open_journal(progress, {}, restart=True).__enter__()
+        refusals.append(refusal)
+        return 0.9
+
+    monkeypatch.setattr(Verifier, "load", lambda *_, **__: FakeVerifier(intruding))
+    assert "Rows: 266." in run("in.jsonl", "out.csv").stderr
+    assert refusals
+
+
+def test_what_a_killed_run_left_is_gone_after_the_next(progress, tmp_path):
+    for name in ("out.csv.partial", "out.csv.progress.lock"):
+        (tmp_path / name).touch()
     assert "Resuming" in run("in.jsonl", "out.csv").stderr
+    assert {path.name for path in tmp_path.iterdir()} == {"in.jsonl", "out.csv"}

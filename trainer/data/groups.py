@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from veraguard.errors import InputError
+from veraguard.stored import check_format, replacing
 from veraguard.tables import BadRow, Row, Table
 
 FORMAT_VERSION = 1
@@ -51,10 +52,8 @@ class Group:
 def write_groups(path: Path, groups: Iterable[Group]) -> None:
     """Write JSON lines. The file appears only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("w", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(map(group_line, groups))
-    partial.replace(path)
 
 
 def group_line(group: Group) -> str:
@@ -125,12 +124,7 @@ def _array_rows(path: Path, text: str) -> Iterator[Row | BadRow]:
 
 
 def _group(row: Row, default_source: str) -> Group:
-    version = row.get("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"format version {version} is newer than this veraguard reads ({FORMAT_VERSION}); "
-            "upgrade veraguard"
-        )
+    check_format(row.get("format_version", FORMAT_VERSION), FORMAT_VERSION, "the group")
     source, context = default_source, _text(row, "context") or None
     if all(name in row for name in _LABELLED):
         statement = _text(row, "statement")

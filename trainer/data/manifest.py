@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from veraguard.errors import InputError
+from veraguard.stored import check_format, replacing
 
 FORMAT_VERSION = 1
 
@@ -42,9 +43,8 @@ class Manifest(BaseModel):
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    partial = folder / "manifest.json.partial"
-    partial.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    partial.replace(folder / "manifest.json")
+    with replacing(folder / "manifest.json") as draft:
+        draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -52,12 +52,7 @@ def read_manifest(folder: Path) -> Manifest:
     path = Path(folder) / "manifest.json"
     try:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
-        version = record["format_version"]
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this veraguard reads up to "
-                f"{FORMAT_VERSION}. Upgrade veraguard."
-            )
+        check_format(record["format_version"], FORMAT_VERSION, path)
         return Manifest.model_validate(record)
     except OSError as error:
         raise InputError(

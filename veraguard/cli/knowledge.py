@@ -1,5 +1,6 @@
 """`veraguard knowledge`."""
 
+import json as json_format
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -68,7 +69,7 @@ def knowledge(
     console = Console(soft_wrap=True)
     for answer in answers:
         if json:
-            write(answer.model_dump_json() + "\n")
+            write(json_format.dumps(answer.model_dump(mode="json")) + "\n")
         elif console.is_terminal:
             console.print(for_terminal(answer), end="\n\n")
         else:

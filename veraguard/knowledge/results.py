@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from veraguard.arguments import as_probability
 from veraguard.knowledge.questions import Question
+from veraguard.stored import format_up_to
 
 FORMAT_VERSION = 1
 
@@ -31,18 +33,11 @@ class Answer(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: Annotated[int, format_up_to(FORMAT_VERSION, "this answer")] = FORMAT_VERSION
     question: Question
     threshold: float
     without_knowledge: list[float]
     statements: list[Knowledge]
-
-    @field_validator("format_version")
-    @classmethod
-    def _refuse_newer(cls, version: int) -> int:
-        if version > FORMAT_VERSION:
-            raise ValueError(f"this answer has format {version}; upgrade veraguard to read it")
-        return version
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -84,5 +84,5 @@ def test_a_missing_or_newer_manifest_is_refused(tmp_path):
     with pytest.raises(InputError, match="veraguard data"):
         read_manifest(tmp_path)
     (tmp_path / "manifest.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format 2; upgrade"):
         read_manifest(tmp_path)
