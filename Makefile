@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet
 
-.PHONY: demo test lint types
+.PHONY: gpu demo test lint types
 
 demo: .venv/base
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
 	$(BIN)/python -m pytest
+
+# Needs a CUDA GPU, and downloads no model.
+gpu: .venv/dev
+	$(BIN)/python -m pytest tests/model/test_fast.py tests/model/test_forking.py -k cuda
+	$(BIN)/python -m benchmarks.gpu
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -179,7 +179,8 @@ def recipe_names() -> list[str]:
 def load_recipe(recipe: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """Read a recipe by name or path. An override looks like `stages.0.steps=100`."""
     fields = _read(str(recipe), Path(), MAX_EXTENDS)
-    for override in overrides:
+    # A new backbone clears the revision, so a revision that is given goes in after it.
+    for override in sorted(overrides, key=lambda each: each.lstrip().startswith("model.revision")):
         key, equals, text = (part.strip() for part in override.partition("="))
         if not equals:
             raise InputError(f"the override {override!r} is not of the form KEY=VALUE")
@@ -242,5 +243,7 @@ def _merge(base: Any, change: Any) -> Any:
             raise InputError(f"cannot change item {list(edited)[-1]} of a list of {len(base)}")
         return list(edited.values())
     if isinstance(base, dict) and isinstance(change, dict):
+        if change.get("backbone", base.get("backbone")) != base.get("backbone"):
+            base = {key: each for key, each in base.items() if key != "revision"}
         return base | {key: _merge(base.get(key), each) for key, each in change.items()}
     return change

@@ -9,7 +9,7 @@ from benchmarks import knowledge_filtering
 from benchmarks.knowledge_statistics import Outcomes, is_right, rightness, summarise
 from veraguard import Verifier
 from veraguard.knowledge import Answer, Knowledge, Question
-from veraguard.knowledge.likelihoods import PackedT5
+from veraguard.knowledge.likelihoods import Likelihoods
 
 QUESTION = Question("What is cold?", ["ice", "fire"], "ice")
 
@@ -90,7 +90,7 @@ def test_passes_cached_set_by_set_are_pooled_later(run, received, monkeypatch, t
     for name in ("qasc", "csqa"):
         assert run("--set", name, "--only", "passes") == ""
     assert not received
-    monkeypatch.delattr(PackedT5, "__call__")
+    monkeypatch.delattr(Likelihoods, "__call__")
     result = json.loads(run("--set", "qasc", "csqa", "--json", "--flips"))
     assert (result["questions"], result["statements"], result["dropped"]) == (6, 12, 6)
     for key in ("none", "unfiltered", "filtered"):

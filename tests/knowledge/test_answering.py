@@ -9,7 +9,7 @@ from veraguard import InputError, ModelError
 from veraguard.knowledge import Question
 from veraguard.knowledge.answering import MAX_TOKENS, Answerer, Pass
 from veraguard.knowledge.cache import Cache
-from veraguard.knowledge.likelihoods import likelihoods_of
+from veraguard.knowledge.likelihoods import Likelihoods
 
 SHAPE = {"vocab_size": 40, "d_model": 32, "decoder_start_token_id": 0}
 T5 = {**SHAPE, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
@@ -45,7 +45,7 @@ def test_a_batch_equals_the_models_own_loss_for_each_option(kind):
         for count in (2, 8, 3, 5, 2)
     ]
     expected = [one_by_one(model, *each) for each in zip(inputs, options, strict=True)]
-    likelihoods = likelihoods_of(model)
+    likelihoods = Likelihoods(model)
     for part in (slice(None), slice(1, 3), slice(4, 5)):
         for row, wanted in zip(
             likelihoods(inputs[part], options[part]), expected[part], strict=True
@@ -53,18 +53,13 @@ def test_a_batch_equals_the_models_own_loss_for_each_option(kind):
             assert row == pytest.approx(wanted, abs=1e-4)
 
 
-def test_no_product_is_spent_on_padding_or_repeated_for_an_option():
+def test_an_input_is_encoded_once_for_all_its_options():
     model = transformers.AutoModelForSeq2SeqLM.from_config(CONFIGS["flan"]()).eval()
-    rows = {}
-    for name, layer in {
-        "encoder": model.encoder.block[0].layer[1],
-        "keys": model.decoder.block[0].layer[1].EncDecAttention.k,
-        "vocabulary": model.lm_head,
-    }.items():
-        layer.register_forward_hook(lambda _, x, __, name=name: rows.update({name: len(x[0])}))
+    encoded = []
+    model.encoder.block[0].register_forward_pre_hook(lambda _, x: encoded.append(len(x[0])))
     options = [[5, 6, 1], [5, 7, 1], [8, 1]]
-    likelihoods_of(model)([[3, 1], [3, 4, 5, 6, 1]], [options, options])
-    assert rows == {"encoder": 7, "keys": 7, "vocabulary": 2 * 5}
+    Likelihoods(model)([[3, 1], [3, 4, 5, 6, 1]], [options, options])
+    assert encoded == [2]
 
 
 def test_the_input_is_unifiedqas():

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from veraguard import InputError, ModelError, Verifier
 from veraguard.knowledge import Answer, Knowledge, Pipeline, Question, filter_knowledge
 from veraguard.knowledge.cache import Cache
-from veraguard.knowledge.likelihoods import PackedT5
+from veraguard.knowledge.likelihoods import Likelihoods
 
 COLD = Question("What is cold?", ["ice", "fire"], "ice")
 HOT = Question("What is hot?", ["ice", "fire", "rain"])
@@ -48,7 +48,7 @@ def work(monkeypatch):
 
         monkeypatch.setattr(owner, method, counted)
 
-    count(PackedT5, "__call__", "passes")
+    count(Likelihoods, "__call__", "passes")
     count(Verifier, "assess", "scores")
     return counts
 

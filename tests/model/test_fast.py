@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from filelock import FileLock
+from safetensors import safe_open
+from safetensors.torch import load, save_file
 
 from veraguard import ModelError, Verifier
 from veraguard.model import engines
@@ -75,6 +78,15 @@ def test_cuda_graphs_equal_transformers_when_captured_and_replayed(source, preci
         batch = sequences(count, seed)
         logits = model.logits(batch).cpu()
         torch.testing.assert_close(logits, expected(source, batch), atol=tolerance, rtol=0)
+    assert model.logits.captures, "a capture failed, so no graph was tested"
+
+
+def test_a_failed_cuda_graph_capture_warns_once_and_changes_no_logit(source, caplog):
+    bucketed = BucketedT5(engines.load_model(source, CPU, "fp32").logits)
+    bucketed.captures = True  # which cannot succeed on a CPU
+    for batch in (sequences(1), sequences(5), sequences(1)):
+        torch.testing.assert_close(bucketed(batch), expected(source, batch), atol=1e-4, rtol=0)
+    assert caplog.text.count("cannot capture a CUDA graph") == 1
 
 
 @needs_int8
@@ -195,6 +207,48 @@ class TestCache:
         file.write_bytes(file.read_bytes()[:-100])
         assert [self.start(tiny_checkpoint), self.start(tiny_checkpoint)] == [before, before]
         assert len(loads) == 2
+
+    def test_a_change_to_any_byte_is_noticed(self, tiny_checkpoint, prepared, loads):
+        before = self.start(tiny_checkpoint)
+        (file,) = prepared.glob("*.safetensors")
+        whole, rng = file.read_bytes(), random.Random(0)
+        body, field = 8 + int.from_bytes(whole[:8], "little"), whole.index(b"header_crc32")
+        places = [*range(10), *range(field, field + 24), body - 1, body, len(whole) - 1]
+        places += rng.sample(range(body), 150) + rng.sample(range(body, len(whole)), 60)
+        for place in places:
+            damaged = bytearray(whole)
+            damaged[place] ^= 1 << rng.randrange(8)
+            file.write_bytes(damaged)
+            assert cache._read(file) is None, place
+        assert [self.start(tiny_checkpoint), self.start(tiny_checkpoint)] == [before, before]
+        assert len(loads) == 2
+
+    def test_bytes_that_change_places_are_noticed(self):
+        table = torch.randint(-90, 91, (4, 4096), dtype=torch.int8)
+        moved = [table, table.flip(0), table.roll(8, 1), table.roll(1, 1)]
+        assert len(set(map(cache._checksum, moved))) == len(moved)
+
+    def test_a_file_from_before_checksums_is_made_again(self, tiny_checkpoint, prepared, loads):
+        before = self.start(tiny_checkpoint)
+        (file,) = prepared.glob("*.safetensors")
+        with safe_open(file, "pt") as stored:
+            metadata = {name: stored.metadata()[name] for name in ("spec", "vocabulary")}
+        save_file(load(file.read_bytes()), file, metadata)
+        assert (self.start(tiny_checkpoint), len(loads)) == (before, 2)
+        assert list(prepared.glob("*.safetensors")) == [file]
+
+    def test_what_a_killed_run_left_goes_but_not_what_is_being_written(
+        self, tiny_checkpoint, prepared
+    ):
+        self.start(tiny_checkpoint)
+        drafts = [prepared / "draft", prepared / ".tmpAb12Cd"]
+        with FileLock(prepared / "lock"):
+            for draft in drafts:
+                draft.write_bytes(b"half")
+            self.start(tiny_checkpoint)
+            assert all(draft.exists() for draft in drafts)
+        self.start(tiny_checkpoint)
+        assert not any(draft.exists() for draft in drafts)
 
     def test_changed_weights_are_noticed_and_old_ones_leave(self, tiny_checkpoint, prepared):
         copy = shutil.copytree(tiny_checkpoint, prepared.parent / "copy")

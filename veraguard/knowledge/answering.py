@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +10,7 @@ from veraguard.errors import InputError, ModelError
 from veraguard.knowledge.cache import Cache
 from veraguard.knowledge.pretrained import Pretrained
 from veraguard.knowledge.questions import MAX_QUESTION_CHARACTERS, Question, unified
+from veraguard.model.forking import ForkSafeLock
 
 if TYPE_CHECKING:
     from veraguard.knowledge.likelihoods import Likelihoods
@@ -22,7 +22,7 @@ _TOKEN_BUDGETS = {"cpu": 1536, "mps": 4096, "cuda": 8192}
 
 
 class Pass(NamedTuple):
-    """In lower case, as UnifiedQA was trained."""
+    """One input for the model, and the options to score. Both are lower case, as in training."""
 
     text: str
     options: tuple[str, ...]
@@ -39,7 +39,7 @@ class Answerer:
     def __init__(self, model: str | os.PathLike[str], device: str, cache: Cache) -> None:
         self._source = Pretrained(model, device)
         self._cache = cache
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     def check(self, questions: Sequence[Question]) -> None:
         """Refuse a wrong model or an over-long question before any knowledge is generated."""
@@ -76,13 +76,13 @@ class Answerer:
 
     @cached_property
     def _likelihoods(self) -> "Likelihoods":
-        from veraguard.knowledge.likelihoods import likelihoods_of
+        from veraguard.knowledge.likelihoods import Likelihoods
 
-        return likelihoods_of(self._source.model)
+        return Likelihoods(self._source.model)
 
 
 def _cut(ids: list[int]) -> list[int]:
-    """Knowledge comes last, so only it loses its end. EOS stays."""
+    """Shorten an input to the limit, keeping EOS. Only knowledge is lost, as it comes last."""
     return ids if len(ids) <= MAX_TOKENS else ids[: MAX_TOKENS - 1] + ids[-1:]
 
 

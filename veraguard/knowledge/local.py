@@ -1,7 +1,6 @@
 """Generates knowledge with transformers: Rainier, another T5, or a small causal model."""
 
 import os
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, Self
@@ -11,6 +10,7 @@ from veraguard.knowledge import generation
 from veraguard.knowledge.generation import Sampling
 from veraguard.knowledge.pretrained import Pretrained, select_rows
 from veraguard.knowledge.questions import Question
+from veraguard.model.forking import ForkSafeLock
 
 RAINIER = "liujch1998/rainier-large"
 
@@ -29,10 +29,11 @@ class TransformersGenerator:
         prompt: str = generation.FEW_SHOT_PROMPT,
         device: str = "auto",
     ) -> None:
-        self._source = Pretrained(model, device, _RAINIER_TOKENIZER if model == RAINIER else None)
+        is_rainier = model == RAINIER or prompt == generation.RAINIER_PROMPT
+        self._source = Pretrained(model, device, _RAINIER_TOKENIZER if is_rainier else None)
         self._sampling = sampling
         self._prompt = generation.as_prompt(prompt)
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
 
     @classmethod
     def rainier(cls, model: str | os.PathLike[str] = RAINIER, *, device: str = "auto") -> Self:

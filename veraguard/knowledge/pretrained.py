@@ -1,26 +1,35 @@
 """A transformers model by name or folder, with each part loaded when it is first needed."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from veraguard.errors import InputError, ModelError, summarise
+from veraguard.errors import InputError
 from veraguard.knowledge.cache import fingerprint
+from veraguard.model.loading import (
+    break_special_tokens,
+    has_tokenizer,
+    load_config,
+    load_pretrained,
+    load_tokenizer,
+    loading,
+)
 from veraguard.model.request import Request
 
 
 class Pretrained:
-    """Not safe across threads: its owner holds a lock."""
+    """Not safe across threads: its owner holds a lock.
 
-    def __init__(self, name: str | os.PathLike[str], device: str, tokenizer: str | None = None):
+    `t5_tokenizer` is the hub model whose tokenizer a T5 uses if it comes without one.
+    """
+
+    def __init__(self, name: str | os.PathLike[str], device: str, t5_tokenizer: str | None = None):
         if not isinstance(name, str | os.PathLike) or not os.fspath(name).strip():
             raise InputError(f"a model must be a hub name or a folder, not {name!r}")
         self.name = os.fspath(name)
         self._device = Request.parse("builtin", device, "auto", True).device
-        self._tokenizer = tokenizer
+        self._t5_tokenizer = t5_tokenizer
 
     @cached_property
     def folder(self) -> Path:
@@ -34,22 +43,15 @@ class Pretrained:
 
     @cached_property
     def config(self) -> Any:
-        from transformers import AutoConfig
-
-        with self._loading():
-            return AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        return load_config(self.folder)
 
     @cached_property
     def tokenizer(self) -> Any:
-        from transformers import AutoTokenizer
+        from veraguard.model.hub import find_settings
 
-        # Without these files, transformers would build an empty tokenizer and say nothing.
-        files = ("tokenizer.*", "*.model", "vocab.*")
-        if not self._tokenizer and not any(any(self.folder.glob(each)) for each in files):
-            raise ModelError(f"{self.name} has no tokenizer")
-        with self._loading():
-            source = self._tokenizer or self.folder
-            return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        if self._t5_tokenizer and not has_tokenizer(self.folder) and self.config.model_type == "t5":
+            return load_tokenizer(find_settings(self._t5_tokenizer))
+        return load_tokenizer(self.folder)
 
     @cached_property
     def model(self) -> Any:
@@ -57,13 +59,12 @@ class Pretrained:
         from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 
         from veraguard.model.devices import choose_device
-        from veraguard.model.network import load_pretrained
 
         device = choose_device(self._device)
         seq2seq = self.config.is_encoder_decoder
         loader: Any = AutoModelForSeq2SeqLM if seq2seq else AutoModelForCausalLM
         model = load_pretrained(loader, self.folder, torch.float32)
-        with self._loading():
+        with loading(self.name):
             return model.to(device).eval()
 
     @cached_property
@@ -75,29 +76,17 @@ class Pretrained:
 
     def tokens(self, text: str) -> list[int]:
         """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
-        for special in self._special:
-            if special in text:
-                text = text.replace(special, f"{special[0]} {special[1:]}")
+        text = break_special_tokens(text, self._special)
         ids: list[int] = self.tokenizer(text, verbose=False)["input_ids"]
         return ids
 
     @cached_property
     def _special(self) -> list[str]:
-        return [token for token in self.tokenizer.all_special_tokens if len(token) > 1]
-
-    @contextmanager
-    def _loading(self) -> Iterator[None]:
-        from veraguard.model.network import quiet
-
-        try:
-            with quiet():
-                yield
-        except Exception as error:  # each file format fails in its own way
-            raise ModelError(f"cannot load {self.name}: {summarise(error)}") from error
+        return list(self.tokenizer.all_special_tokens)
 
 
 def select_rows(output: Any, rows: Any) -> dict[str, Any]:
-    """The argument with which a model goes on from these rows of its last output."""
+    """The key-value cache of `output`, cut to `rows`, as an argument for the next call."""
     # transformers renamed this within the versions that we support.
     name = "cache" if "cache" in output else "past_key_values"
     output[name].reorder_cache(rows)

@@ -1,6 +1,5 @@
 """Runs token sequences through a model in well-filled batches, for any number of threads."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Generic, TypeVar
 import torch
 
 from veraguard.errors import ModelError
+from veraguard.model.forking import CUDA_AFTER_FORK, ForkSafeLock, reset_after_fork
 from veraguard.model.worker import Worker
 
 Result = TypeVar("Result")
@@ -47,7 +47,10 @@ class _Job(Generic[Result]):
 
 
 class Batcher(Generic[Result]):
-    """One batch runs at a time. Whoever runs it takes along the callers who wait behind."""
+    """Calls `run` on batches within a token budget, and returns results in the caller's order.
+
+    One batch runs at a time, and it includes the sequences of other threads that are waiting.
+    """
 
     def __init__(
         self, run: Callable[[list[Tokens]], list[Result]], token_budget: int, *, padded: bool = True
@@ -56,8 +59,13 @@ class Batcher(Generic[Result]):
         self._by_length = partial(by_length, padded=padded)
         self._token_budget = token_budget
         self._waiting: list[_Job[Result]] = []
-        self._running = threading.Lock()
+        self._running = ForkSafeLock()
         self._worker = Worker()
+        reset_after_fork(self)
+
+    def reset(self) -> None:
+        """In a forked child, the callers that were waiting no longer exist."""
+        self._waiting.clear()
 
     def __call__(self, sequences: Sequence[Tokens]) -> list[Result]:
         results: dict[int, Result] = {}
@@ -91,7 +99,7 @@ class Batcher(Generic[Result]):
             job.results = [next(results) for _ in job.sequences]
 
     def _run_sorted(self, sequences: list[Tokens]) -> list[Result]:
-        """Halves the budget, for good, whenever memory runs out."""
+        """Run the sequences in batches. Running out of memory halves the budget from then on."""
         results: dict[int, Result] = {}
         while len(results) < len(sequences):
             left = [index for index in range(len(sequences)) if index not in results]
@@ -100,6 +108,8 @@ class Batcher(Generic[Result]):
             try:
                 results.update(zip((left[each] for each in picked), self._run(batch), strict=True))
             except (RuntimeError, MemoryError) as error:
+                if "re-initialize CUDA in forked" in str(error):
+                    raise ModelError(CUDA_AFTER_FORK) from error
                 if not is_out_of_memory(error):
                     raise
                 if len(batch) == 1:

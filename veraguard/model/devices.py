@@ -3,10 +3,14 @@
 import torch
 
 from veraguard.errors import ModelError
+from veraguard.model.forking import CUDA_AFTER_FORK
 from veraguard.model.request import Precision
 
 
 def choose_device(name: str) -> torch.device:
+    """The device for "auto" (CUDA, then MPS, then the CPU) or a name, if it can be used."""
+    if str(name).startswith(("auto", "cuda")) and torch.cuda._is_in_bad_fork():
+        raise ModelError(CUDA_AFTER_FORK)
     if name == "auto":
         if torch.cuda.is_available():
             return torch.device("cuda")

@@ -1,14 +1,14 @@
 """Turns a statement and its context into token ids."""
 
-import threading
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel
 from tokenizers import Tokenizer
 
-from veraguard.errors import ModelError, summarise
 from veraguard.model.checkpoint import Spec
+from veraguard.model.forking import ForkSafeLock
+from veraguard.model.loading import break_special_tokens, load_tokenizer, loading
 
 # No real token is this long, so text past it is over the limit without being tokenised.
 _MAX_CHARACTERS_A_TOKEN = 32
@@ -24,22 +24,14 @@ class Vocabulary(BaseModel):
 
     @classmethod
     def read(cls, backbone: Path) -> Self:
-        from transformers import AutoTokenizer
-
-        if not any([*backbone.glob("tokenizer.*"), *backbone.glob("spiece.model")]):
-            raise ModelError(f"{backbone} has no tokenizer (tokenizer.json or spiece.model)")
-        try:
-            loaded = AutoTokenizer.from_pretrained(backbone, trust_remote_code=False)
+        loaded = load_tokenizer(backbone)
+        with loading(f"the tokenizer in {backbone}"):
             return cls(
                 tokenizer=loaded.backend_tokenizer.to_str(),
                 special=[token for token in loaded.all_special_tokens if len(token) > 1],
                 start=[each for each in loaded("")["input_ids"] if each == loaded.bos_token_id][:1],
                 end=loaded.eos_token_id,
             )
-        except Exception as error:  # each file format fails in its own way
-            raise ModelError(
-                f"cannot read the tokenizer in {backbone}: {summarise(error)}"
-            ) from error
 
 
 class Encoder:
@@ -50,7 +42,7 @@ class Encoder:
         self._tokenizer = Tokenizer.from_str(vocabulary.tokenizer)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
-        self._lock = threading.Lock()
+        self._lock = ForkSafeLock()
         self._special = vocabulary.special
         self._max_tokens = spec.max_tokens
         self._start = vocabulary.start
@@ -75,16 +67,14 @@ class Encoder:
 
     def tokens(self, text: str) -> list[int]:
         """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
-        for special in self._special:
-            if special in text:
-                text = text.replace(special, f"{special[0]} {special[1:]}")
+        text = break_special_tokens(text, self._special)
         with self._lock:
             ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
 
 def _keep_ends(ids: list[int], room: int) -> list[int]:
-    """A premise tends to open a long context, and the question or the last sentence to close it."""
+    """Cut out the middle: a premise tends to come first, and the question last."""
     if len(ids) <= room:
         return ids
     opening = room // 2

@@ -1,17 +1,15 @@
-"""A backbone with a linear head, on plain transformers: what is trained, and the reference."""
+"""A transformers backbone with a linear head. Training uses it, and the fast path must match it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 import transformers
 from torch import Tensor, nn
-from transformers.utils import logging as transformers_logging
 
-from veraguard.errors import ModelError, summarise
+from veraguard.errors import ModelError
 from veraguard.model.checkpoint import Readout, read_json
+from veraguard.model.loading import load_pretrained, load_tokenizer
 
 
 class Network(nn.Module):
@@ -62,41 +60,8 @@ class Network(nn.Module):
         return self.head(hidden).squeeze(-1), hidden
 
 
-def load_pretrained(kind: Any, folder: Path, dtype: torch.dtype, **config: Any) -> Any:
-    """A transformers model from a folder, running none of the folder's code."""
-    try:
-        with quiet():
-            model, loading = kind.from_pretrained(
-                folder,
-                dtype=dtype,
-                trust_remote_code=False,
-                weights_only=True,
-                output_loading_info=True,
-                **config,
-            )
-    except Exception as error:  # each file format fails in its own way
-        raise ModelError(f"cannot load the model in {folder}: {summarise(error)}") from error
-    if loading["missing_keys"]:
-        raise ModelError(f"the weights in {folder} lack {min(loading['missing_keys'])}")
-    return model
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    verbosity = transformers_logging.get_verbosity()
-    had_bars = transformers_logging.is_progress_bar_enabled()
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        transformers_logging.set_verbosity(verbosity)
-        if had_bars:
-            transformers_logging.enable_progress_bar()
-
-
 def _yes_no_head(backbone: Any, folder: Path) -> dict[str, Tensor]:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    tokenizer = load_tokenizer(folder)
     yes, no = (tokenizer.encode(word, add_special_tokens=False)[0] for word in ("yes", "no"))
     rows = backbone.lm_head.weight.detach()
     scale = backbone.config.d_model**-0.5 if backbone.config.scale_decoder_outputs else 1.0

@@ -1,6 +1,5 @@
 """A verifier that runs in this process."""
 
-import threading
 from collections.abc import Sequence
 from functools import partial
 from weakref import WeakValueDictionary
@@ -12,11 +11,12 @@ from veraguard.model.batching import Batcher, Tokens, is_out_of_memory
 from veraguard.model.devices import choose_device
 from veraguard.model.engines import Model, load_model
 from veraguard.model.fast.t5 import FastT5
+from veraguard.model.forking import ForkSafeLock
 from veraguard.model.request import Request
 from veraguard.model.source import CheckpointFiles
 from veraguard.verifiers.claims import Assessment, Claim
 
-_TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
+TOKEN_BUDGETS = {"cpu": 512, "mps": 4096, "cuda": 16384}
 
 
 class LocalBackend:
@@ -24,7 +24,7 @@ class LocalBackend:
         self._encoder = model.encoder
         self._score = Batcher(
             partial(_scores, model),
-            _TOKEN_BUDGETS[device.type],
+            TOKEN_BUDGETS[device.type],
             padded=not isinstance(model.logits, FastT5),
         )
 
@@ -46,11 +46,11 @@ def _scores(model: Model, batch: list[Tokens]) -> list[float]:
 
 
 _loaded: WeakValueDictionary[object, LocalBackend] = WeakValueDictionary()
-_loading = threading.Lock()
+_loading = ForkSafeLock()
 
 
 def load_backend(request: Request) -> LocalBackend:
-    """Equal requests share one copy of the weights for as long as any verifier uses it."""
+    """Load the requested model, or return the copy that an equal request is still using."""
     device = choose_device(request.device)
     with _loading:
         source = CheckpointFiles.find(request)

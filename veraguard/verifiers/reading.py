@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+from veraguard.model.forking import ForkSafeLock
 from veraguard.verifiers.claims import Reading
 
 if TYPE_CHECKING:
     from veraguard.model.scope import Scope
 
-_loading = threading.Lock()
+_loading = ForkSafeLock()
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,21 @@
 """Keeps int8 weights on disk, so that later starts neither read nor convert the backbone.
 
 The cache holds nothing of the user's: any file in it can be deleted, and is then made again.
+So is a damaged file: its header holds a checksum of itself and of each tensor.
 """
 
 import hashlib
+import json
 import logging
 import os
+import re
+import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+import numpy as np
 import torch
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
@@ -23,10 +28,12 @@ from veraguard.model.encoding import Vocabulary
 from veraguard.model.fast import int8
 from veraguard.model.fast.t5 import FastT5
 
-# Raise this whenever `prepare` or `int8` changes what is stored.
+# Raise this whenever `prepare` or `int8` changes the stored numbers.
 FORMAT_VERSION = 1
 MAX_MODELS = 4
 _LARGEST_BUFFER_BYTES = 31 << 20
+_ROW_BYTES = 4096
+_HEADER_CHECKSUM = re.compile(rb'"header_crc32":"[0-9a-f]{8}"')
 
 Loaded = tuple[Spec, Vocabulary, FastT5]
 
@@ -46,7 +53,7 @@ def cache_folder() -> Path:
 
 
 def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
-    """Reads one matrix at a time, since packing it makes a copy."""
+    """Build the model from named tensors, one matrix at a time, since packing makes a copy."""
     names = list(names)
     # Once glibc has freed a block this large, it stops giving each batch's buffers back to Linux.
     torch.empty(_LARGEST_BUFFER_BYTES, dtype=torch.uint8)
@@ -58,9 +65,13 @@ def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
 
 
 def load_or_prepare(checkpoint: Path, backbone: Path, prepare: Callable[[], Prepared]) -> Loaded:
-    """Processes that start together wait for the first, which prepares the weights for all."""
+    """The cached model, or else `prepare`'s. Of processes that start together, one prepares."""
     folder = cache_folder() / "prepared"
     path = folder / f"{_fingerprint(checkpoint, backbone)}.safetensors"
+    if _drafts(folder):
+        # Only the holder of the lock writes, so with the lock free they are a killed run's.
+        with suppress(OSError), FileLock(folder / "lock", timeout=0):
+            _remove(_drafts(folder))
     if found := _read(path):
         return found
     prepared = None
@@ -79,7 +90,7 @@ def load_or_prepare(checkpoint: Path, backbone: Path, prepare: Callable[[], Prep
 
 
 def _fingerprint(checkpoint: Path, backbone: Path) -> str:
-    """Our own small files count by their content, so that reinstalling keeps the cache."""
+    """A name for these weights. A checkpoint counts by content, so reinstalling keeps it."""
     digest = hashlib.sha256(f"{FORMAT_VERSION}".encode())
     for file in sorted({*checkpoint.iterdir(), *backbone.iterdir()}):
         if file.is_file() and file.parent != backbone:
@@ -91,12 +102,24 @@ def _fingerprint(checkpoint: Path, backbone: Path) -> str:
 
 
 def _read(path: Path) -> Loaded | None:
+    """The model in a file, or None if the file is absent or damaged."""
     try:
         # Mapping the file would count its pages as well as the packed copies against the process.
-        with safe_open(path, "pt", backend="pread") as file:
-            spec = Spec.model_validate_json(file.metadata()["spec"])
-            vocabulary = Vocabulary.model_validate_json(file.metadata()["vocabulary"])
-            engine = _engine(file.keys(), file.get_tensor)
+        with safe_open(path, "pt", backend="pread") as file, path.open("rb") as raw:
+            header, metadata = _header(raw), file.metadata()
+            if not _HEADER_CHECKSUM.search(header) or header != _with_checksum(header):
+                return None
+            checksums = json.loads(metadata["tensor_checksums"])
+
+            def read(name: str) -> Tensor:
+                tensor: Tensor = file.get_tensor(name)
+                if _checksum(tensor) != checksums[name]:
+                    raise OSError(f"{name} is damaged")
+                return tensor
+
+            spec = Spec.model_validate_json(metadata["spec"])
+            vocabulary = Vocabulary.model_validate_json(metadata["vocabulary"])
+            engine = _engine(file.keys(), read)
     except (OSError, SafetensorError):
         return None
     with suppress(OSError):  # a read-only cache still serves
@@ -105,12 +128,53 @@ def _read(path: Path) -> Loaded | None:
 
 
 def _write(path: Path, prepared: Prepared) -> None:
+    """Write the file whole or not at all, and delete the least recently used to make room."""
     spec, vocabulary, tensors = prepared
-    by_last_use = sorted(path.parent.glob("*.safetensors"), key=lambda each: -each.stat().st_mtime)
-    for stale in by_last_use[MAX_MODELS - 1 :]:
-        stale.unlink()
+    others = {*path.parent.glob("*.safetensors")} - {path}
+    _remove(sorted(others, key=lambda each: -each.stat().st_mtime)[MAX_MODELS - 1 :])
+    metadata = {
+        "spec": spec.model_dump_json(),
+        "vocabulary": vocabulary.model_dump_json(),
+        "tensor_checksums": json.dumps({name: _checksum(each) for name, each in tensors.items()}),
+        "header_crc32": "0" * 8,
+    }
     draft = path.with_name("draft")
-    save_file(
-        tensors, draft, {"spec": spec.model_dump_json(), "vocabulary": vocabulary.model_dump_json()}
-    )
-    draft.replace(path)
+    try:
+        save_file(tensors, draft, metadata)
+        with draft.open("r+b") as file:
+            header = _header(file)
+            file.seek(0)
+            file.write(_with_checksum(header))
+        draft.replace(path)
+    finally:
+        _remove(_drafts(path.parent))
+
+
+def _checksum(tensor: Tensor) -> int:
+    """The CRC-32 of the bytes' row and column sums, which is far quicker than that of them all."""
+    data = tensor.numpy().reshape(-1).view(np.uint8)
+    rows, rest = np.split(data, [len(data) - len(data) % _ROW_BYTES])
+    table = rows.view(np.uint64).reshape(-1, _ROW_BYTES // 8)
+    return zlib.crc32(table.sum(axis=0).tobytes() + table.sum(axis=1).tobytes() + rest.tobytes())
+
+
+def _header(file: BinaryIO) -> bytes:
+    """All that comes before the tensors: a length in eight bytes, and that much JSON."""
+    length = file.read(8)
+    return length + file.read(int.from_bytes(length, "little"))
+
+
+def _with_checksum(header: bytes) -> bytes:
+    """The header, with its checksum field set to the checksum of all the rest."""
+    checksum = zlib.crc32(_HEADER_CHECKSUM.sub(b"", header))
+    return _HEADER_CHECKSUM.sub(b'"header_crc32":"%08x"' % checksum, header)
+
+
+def _drafts(folder: Path) -> list[Path]:
+    """Unfinished files: ours, and the temporary ones that safetensors writes on the way to it."""
+    return [*folder.glob("draft"), *folder.glob(".tmp*")]
+
+
+def _remove(files: Iterable[Path]) -> None:
+    for file in files:
+        file.unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """The fast path on a GPU, where launching kernels costs more than a little padding."""
 
+import logging
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from veraguard.errors import summarise
 from veraguard.model.batching import Tokens
 from veraguard.model.fast.t5 import FastT5, Run
 
@@ -14,6 +16,8 @@ _LENGTH_STEP = 16
 _MAX_GRAPH_TOKENS = 2048
 _WARM_UP_RUNS = 2
 
+logger = logging.getLogger("veraguard")
+
 
 class _Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
@@ -22,10 +26,14 @@ class _Graph(NamedTuple):
 
 
 class BucketedT5:
-    """Pads each batch to one of a few shapes, and replays a CUDA graph for the small ones."""
+    """Pads each batch to one of a few shapes, and replays a CUDA graph for the small ones.
+
+    If capturing a graph fails, it logs a warning and runs without new graphs from then on.
+    """
 
     def __init__(self, engine: FastT5) -> None:
         self._engine = engine
+        self.captures = engine.device.type == "cuda"
         self._graphs: dict[tuple[int, int], _Graph] = {}
 
     def __call__(self, batch: list[Tokens]) -> Tensor:
@@ -35,18 +43,25 @@ class BucketedT5:
         is_small = count * length <= _MAX_GRAPH_TOKENS
         rows = [*batch, *[batch[0]] * (count - len(batch))] if is_small else batch
         ids = torch.tensor([[*row, *[-1] * (length - len(row))] for row in rows])
-        if not is_small or self._engine.device.type != "cuda":
+        if is_small and self.captures and (count, length) not in self._graphs:
+            try:
+                with torch.cuda.device(self._engine.device):
+                    self._graphs[count, length] = self._capture(ids.to(self._engine.device))
+            except Exception as error:  # drivers, kernels and torch each fail in their own way
+                self.captures = False
+                logger.warning(
+                    "cannot capture a CUDA graph, so small batches are slower: %s", summarise(error)
+                )
+        if not is_small or (count, length) not in self._graphs:
             return self._forward(ids.to(self._engine.device))[: len(batch)]
+        graph, graph_ids, logits = self._graphs[count, length]
         with torch.cuda.device(self._engine.device):
-            if (count, length) not in self._graphs:
-                self._graphs[count, length] = self._capture(ids.cuda())
-            graph, graph_ids, logits = self._graphs[count, length]
             graph_ids.copy_(ids)
             graph.replay()
             return logits[: len(batch)].cpu()
 
     def _forward(self, ids: Tensor) -> Tensor:
-        """`ids` is padded with -1."""
+        """Logits for a [sequences, length] batch of ids that is padded with -1."""
         count, length = ids.shape
         is_padding = ids < 0
         padding = torch.zeros_like(ids, dtype=self._engine.dtype).masked_fill(
@@ -66,6 +81,8 @@ class BucketedT5:
         # Graphs can share memory because one runs at a time and its result is copied out at once.
         pool = next(iter(self._graphs.values())).graph.pool() if self._graphs else None
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local"):
+        capture = torch.cuda.graph(graph, pool, stream, capture_error_mode="thread_local")
+        # A failed capture does not give the thread its own stream back, so the outer block does.
+        with torch.cuda.stream(stream), capture:
             logits = self._forward(ids)
         return _Graph(graph, ids, logits)
