@@ -23,6 +23,7 @@ from benchmarks.stats import Share
 from veraguard.text import Assembler, Segment, Splitter, split
 
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+_LAYOUT = str.maketrans("", "", "\\ \t")  # escapes and indentation may change
 _CONTAINERS = ("list_item_open", "blockquote_open")
 _LEAVES = (
     "paragraph_open",
@@ -75,7 +76,7 @@ def is_lossless(text: str, chunks: Iterable[str]) -> bool:
     return (
         assemble(segments, tail, [True] * len(segments)) == text
         and all(segment.text == text[segment.start : segment.end] for segment in segments)
-        and segments == split(text)
+        and segments == split_stream([text])[0]
     )
 
 
@@ -86,7 +87,7 @@ def damage(text: str, segments: Sequence[Segment], tail: str, keeps: Sequence[bo
         piece = assembler.add(segment, keep)
         output += piece
         if keep and not segment.layout.is_label:
-            if not piece.replace("\\", "").endswith(segment.text.replace("\\", "")):
+            if not piece.translate(_LAYOUT).endswith(segment.text.translate(_LAYOUT)):
                 return "kept text changed"
             moves.append((segment.end - 1, len(output) - 1))
     output += assembler.close(tail)
@@ -94,7 +95,11 @@ def damage(text: str, segments: Sequence[Segment], tail: str, keeps: Sequence[bo
     before, after = _MARKDOWN.parse(text), _MARKDOWN.parse(output)
     if _empty_items(after) > _empty_items(before):
         return "empty list item"
-    old_paths = _paths(text, before, [old for old, _ in moves])
+    gone = _items_left_to_their_children(text, before, segments, keeps)
+    old_paths = [
+        [index for index in path if index not in gone]
+        for path in _paths(text, before, [old for old, _ in moves])
+    ]
     new_paths = _paths(output, after, [new for _, new in moves])
     links: set[tuple[int, int]] = set()
     for old, new in zip(old_paths, new_paths, strict=True):
@@ -108,6 +113,25 @@ def damage(text: str, segments: Sequence[Segment], tail: str, keeps: Sequence[bo
     if _loose_marks(after) > _loose_marks(before):
         return "unbalanced mark"
     return None
+
+
+def _items_left_to_their_children(
+    text: str, tokens: Sequence[Token], segments: Sequence[Segment], keeps: Sequence[bool]
+) -> set[int]:
+    """List items that lost all before a nested list, which then moves up a level."""
+    emptied: set[int] = set()
+    written: set[int] = set()
+    gone: set[int] = set()
+    for path, keep in zip(_paths(text, tokens, [s.end - 1 for s in segments]), keeps, strict=True):
+        if not keep:
+            emptied.update(path[-2:-1])
+            continue
+        for parent, child in pairwise(path):
+            is_list = tokens[parent].type == tokens[child].type == "list_item_open"
+            if is_list and parent in emptied and parent not in written:
+                gone.add(parent)
+        written.update(path)
+    return gone
 
 
 def _paths(text: str, tokens: Sequence[Token], positions: Sequence[int]) -> list[list[int]]:

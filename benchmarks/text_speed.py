@@ -36,6 +36,16 @@ HOSTILE: dict[str, Callable[[int], str]] = {
     "blank lines": partial(_repeat, "\n"),
     "one line of code": partial(_repeat, "x; ", before="```\n"),
     "unclosed reasoning": partial(_repeat, "</thin\n", before="<think>"),
+    "one line of reasoning": partial(_repeat, "</thin ", before="<think>"),
+    "tags that never finish": partial(_repeat, "<|tool_calls_section_begi 【a [[ ![ <sup> "),
+    "citations": partial(_repeat, "[1]", before="Ice is cold."),
+    "emoji": partial(_repeat, "🧊 Ice "),
+    "short lines": partial(_repeat, "Ice and the\n"),
+    "nested JSON": partial(_repeat, '{"a":['),
+    "escapes in a JSON string": partial(_repeat, "\\u00e9\\n", before='["Ice is '),
+    "spaces in a JSON string": partial(_repeat, " ", before='["Ice is cold.', after='"]'),
+    "escapes in a tool call": partial(_repeat, "\\\\", before='{"name":"f","arguments":"'),
+    "one row of a table": partial(_repeat, "It is cold. |", before="|a|\n|-|\n|"),
 }
 
 

@@ -1,6 +1,6 @@
 """A guard in miniature: it drops every scorable segment that mentions cheese."""
 
-from benchmarks.text_fidelity import assemble, split_stream
+from benchmarks.text_fidelity import assemble, is_lossless, split_stream
 from veraguard.text import split
 
 
@@ -19,3 +19,9 @@ def scored(*chunks):
 
 def reasons(text):
     return [segment.reason for segment in split(text)]
+
+
+def check(text, expected):
+    """Whole and one character at a time, the output is `expected` and the spans are exact."""
+    assert is_lossless(text, text)
+    assert cleaned(text) == expected

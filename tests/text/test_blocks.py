@@ -18,8 +18,8 @@ def test_an_unclosed_fence_runs_to_the_end(fence):
         ("All about cheese\n===", "heading"),
         ("**All about cheese**", "heading"),
         ("**1. All about cheese:**", "heading"),
-        ("| Food | Kind |\n|---|---|\n| Brie | It is cheese. |", "table"),
-        ("Food | Kind\n--- | ---\nBrie | It is cheese.", "table"),
+        ("| Food | Kind |\n|---|---|\n| Brie | soft cheese |", "table"),
+        ("Food | Kind\n--- | ---\nBrie | soft cheese", "table"),
         ("````\n```\nIt is cheese.\n```\n````", "code"),
         ("1. ```\n   It is cheese.\n\n   ```", "code"),
         ("> ```\n> It is cheese.", "code"),
@@ -60,7 +60,7 @@ def test_unclosed_reasoning_runs_to_the_end():
 
 
 @pytest.mark.parametrize("between", ["</think>", " </think> ", "\n</think>\n"])
-def test_a_lone_closing_tag_hides_nothing(between):
+def test_in_a_stream_a_lone_closing_tag_hides_nothing(between):
     assert scored(f"Ice is cold.{between}Fire is hot.") == ["Ice is cold.", "Fire is hot."]
 
 

@@ -41,7 +41,12 @@ def test_the_stronger_separator_stays(text, expected):
         ("> Facts:\n> 1. BAD\n> 2. Ice is cold.", "> Facts:\n>\n> 2. Ice is cold."),
         ("1. BAD\n\n   Ice is cold.", "1. Ice is cold."),
         ("1. BAD\n   ```\n   x\n   ```", "1. ```\n   x\n   ```"),
-        ("- Ice is cold.\n- BAD\n  - Fire is hot.", "- Ice is cold.\n- - Fire is hot."),
+        ("- Ice is cold.\n- BAD\n  - Fire is hot.", "- Ice is cold.\n- Fire is hot."),
+        ("- BAD\n  - Ice is\n    cold.\n    - Fire is hot.", "- Ice is\n  cold.\n  - Fire is hot."),
+        ("- BAD\n\t- BAD\n\t\t- Ice is cold.\n\t- Fire is hot.", "- Ice is cold.\n- Fire is hot."),
+        ("> 1. BAD\n>    - Ice is cold.\n> 2. Fire is hot.", "> - Ice is cold.\n> 2. Fire is hot."),
+        ("1. BAD\n   - Ice is.\n\n   Fire is.\n2. Air is.", "- Ice is.\n\nFire is.\n\n2. Air is."),
+        ("- BAD\n  - ```\n    if a:\n    \tb()\n    ```", "- ```\n  if a:\n  \tb()\n  ```"),
         ("- Ice is cold.\n- BAD\n  - BAD\n- Fire is hot.", "- Ice is cold.\n- Fire is hot."),
         ("1. **Rock**: BAD\n2. **Ice**: It is cold.", "2. **Ice**: It is cold."),
         ("1. **Ice**: It is cold.\n2. **Rock**: BAD\n", "1. **Ice**: It is cold.\n"),
@@ -95,6 +100,46 @@ def test_marks_around_several_sentences_stay_balanced(pair, inside):
         f"Ice is. {pair} Fire is.".replace("|", inside),
         f"Ice is. {pair} Fire is.".replace("|", "One is. Two is."),
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "Nurse: Rest helps.\nPatient: BAD I feel fine.\n",
+            "Nurse: Rest helps.\nPatient: I feel fine.\n",
+        ),
+        ("Nurse: Rest helps.\nTom: BAD\nI feel fine.", "Nurse: Rest helps.\nTom: I feel fine."),
+        (
+            "Nurse: Rest helps.\nTom: BAD\nNurse: Sleep well.",
+            "Nurse: Rest helps.\nNurse: Sleep well.",
+        ),
+        ("*Dr. Lee (smiling):* BAD BAD I feel fine.", "*Dr. Lee (smiling):* I feel fine."),
+        ("Speaker 2: BAD\n\nIce is cold.", "Ice is cold."),
+        ("Remember this: BAD Ice is cold.", "Ice is cold."),
+    ],
+)
+def test_a_speaker_stays_with_what_is_left_of_the_turn(text, expected):
+    check(text, expected)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        "![a cliff](c.png)",
+        "![A cliff. It is tall.](c.png)",
+        "[![a](c.png)](c.html)",
+        "![a][c]",
+        '<img src="c.png">',
+    ],
+)
+@pytest.mark.parametrize(
+    "sentence",
+    ["Rocks are cheese {}", "Rocks {} are cheese.", "{} BAD", "BAD {}", "BAD{}", "BAD\n{}"],
+)
+def test_an_image_outlives_its_sentence(image, sentence):
+    text = f"Ice is cold.\n\n{sentence.format(image)}\n\nFire is hot."
+    check(text, f"Ice is cold.\n\n{image}\n\nFire is hot.")
 
 
 def test_marks_go_when_all_that_they_hold_goes():

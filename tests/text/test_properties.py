@@ -38,6 +38,33 @@ NOISE = [
         " ' ",
     ],
     *["**Label**: ", "**Title**\n", "&amp;", "![", "\\begin{a}", "\\end{a}", "]: http"],
+    *[
+        '{"a": "',
+        '["',
+        '", "',
+        '"]',
+        '"}',
+        "\\n",
+        '\\"',
+        "\\u00e9",
+        "\\ud83e",
+        "```json\n",
+        "|a|b|\n",
+    ],
+    *[
+        "<|",
+        "|>",
+        "[THINK]",
+        "<tool_call>",
+        "<invoke ",
+        "【",
+        "†",
+        "】",
+        "³",
+        "✅ ",
+        "Tom: ",
+        "![a](b)",
+    ],
 ]
 SENTENCES = ["Ice is cold.", "Fire is very\nhot!", "Rocks are cheese.", "Rain is `all` cheese."]
 WRAPPERS = ["{}", "{}", "{}", "**{}**", "*{}*", '"{}"', "({})", "[{}](a.html)", "“{}”"]
@@ -97,7 +124,7 @@ def test_dropping_from_noise_keeps_every_other_statement_in_order(seed):
         output = iter(assemble(segments, tail, verdicts))
         for segment, keep in zip(segments, verdicts, strict=True):
             if keep and not segment.layout.is_label:
-                assert all(char in output for char in segment.text), text
+                assert all(char in output for char in "".join(segment.text.split())), text
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -4,18 +4,18 @@ import re
 from typing import NamedTuple
 
 from veraguard.text.classify import has_finite_verb
-from veraguard.text.json_block import starts_json
+from veraguard.text.enclosures import find_enclosure, starts_python_call
+from veraguard.text.inline import holds_sentences
+from veraguard.text.json_block import read_json, starts_json
 from veraguard.text.lines import THEMATIC_BREAK, Line, read_line, read_rule
 from veraguard.text.segment import QUOTE, Layout
-from veraguard.text.source import LINE_END, NOT_SPACE, Reading, Source
-
-# A long block is handed out in pieces of about this size, so that a stream keeps moving.
-PIECE = 500
+from veraguard.text.source import LINE_END, NOT_SPACE, PIECE, Reading, Source
+from veraguard.text.table import PIPE
 
 _NOT_HASH = re.compile(r"[^#]")
 _NOT_FENCE = {"`": re.compile(r"[^`]"), "~": re.compile(r"[^~]")}
 _NOT_LETTER = re.compile(r"[^a-zA-Z]")
-_PIPE = re.compile(r"[|\r\n]")
+_JSON_LANGUAGES = ("json", "jsonc", "json5", "jsonl", "ndjson")
 _BRACKET = re.compile(r"[\]\r\n.]")
 _TAG_END = re.compile(r"[<>\r\n]")
 _LONE_TAG = re.compile(r"[/!]?[a-zA-Z][\w-]*(?:\s[^<>]*)?/?")
@@ -37,21 +37,25 @@ _PROSE = re.compile(r"[\"“*]*[A-Z][\w'’-]*[,*]* +[\"“*$]*\w")
 class Block(NamedTuple):
     kind: str  # a segment's reason, or "fence", "indented", "json", "label" or "bold"
     end: int  # of its first line, or of the whole block where that is known
-    closer: str = ""
+    closers: tuple[str, ...] = ()
 
 
 def recognise(source: Source, line: Line, in_paragraph: bool = False) -> Reading[Block | None]:
     """The block that starts on this line, or None for prose."""
     start, first = line.start, line.first
     block = None
-    if first in "`~":
+    if first.lower() in source.tags.starters and (
+        tag := (yield from find_enclosure(source, start))
+    ):
+        block = Block(tag.reason, start + len(tag.opener), tag.closers)
+    elif first in "`~":
         block = yield from _fence(source, start, first)
     elif first == "#":
         hashes, after = yield from source.until(_NOT_HASH, start, 7)
         if len(hashes) < 7 and not after.strip():
             block = yield from _whole_line(source, start, "heading")
     elif first == "|":
-        if (yield from source.find(_PIPE, start + 1, PIECE))[1] == "|":
+        if (yield from source.find(PIPE, start + 1, PIECE))[1] == "|":
             block = yield from _whole_line(source, start, "table")
     elif first in "$\\":
         block = yield from _display_math(source, start, first)
@@ -59,6 +63,8 @@ def recognise(source: Source, line: Line, in_paragraph: bool = False) -> Reading
         block = yield from _html(source, start)
     elif first in "{[" and (yield from starts_json(source, start)):
         block = Block("json", start)
+    elif first == "[" and (yield from starts_python_call(source, start)):
+        block = Block("tool_call", start, (")]",))
     elif first == "[":
         end, stop = yield from source.find(_BRACKET, start, 50)
         if stop == "]" and (yield from _is_link_definition(source, end + 1)):
@@ -84,7 +90,7 @@ def _fence(source: Source, start: int, char: str) -> Reading[Block | None]:
     if len(fence) < 3:
         return None
     info, _ = yield from source.until(LINE_END, start + len(fence))
-    return None if char in info else Block("fence", start + len(fence) + len(info), fence)
+    return None if char in info else Block("fence", start + len(fence) + len(info), (fence,))
 
 
 def _display_math(source: Source, start: int, first: str) -> Reading[Block | None]:
@@ -94,7 +100,7 @@ def _display_math(source: Source, start: int, first: str) -> Reading[Block | Non
     end, stop = yield from source.find(_MATH_ENDS[opener], start + 3, 2000)
     if stop == "{":
         end, stop = yield from source.find(_BRACE, end, 30)
-    if stop in "\r\n":
+    if stop in "\r\n" or (first == "$" and holds_sentences(source.slice(start, end))):
         return None
     _, after = yield from source.find(NOT_SPACE, end + 1)
     return Block("math", end + 1) if after in "\r\n" else None
@@ -103,11 +109,11 @@ def _display_math(source: Source, start: int, first: str) -> Reading[Block | Non
 def _html(source: Source, start: int) -> Reading[Block | None]:
     name, after = yield from source.until(_NOT_LETTER, start + 1, 10)
     if name.lower() in _HTML_CODE and after in (" ", ">"):
-        return Block("code", start, f"</{name}>")
+        return Block("code", start, (f"</{name}>",))
     if (name, after) == ("", "!") and (yield from source.char(start + 2)) == "-":
-        return Block("markup", start, "-->")
+        return Block("markup", start, ("-->",))
     tag, stop = yield from source.until(_TAG_END, start + 1, 300)
-    if stop != ">" or not _LONE_TAG.fullmatch(tag) or tag.lower() in ("think", "thinking"):
+    if stop != ">" or not _LONE_TAG.fullmatch(tag):
         return None
     end = start + len(tag) + 2
     _, after = yield from source.find(NOT_SPACE, end)
@@ -154,15 +160,24 @@ def read_fence(source: Source, line: Line, block: Block) -> Reading[int]:
     """Emit a fenced block, to the end of the text if it never closes. Returns where it ends."""
     layout = Layout("", line.start, line.containers)
     quoted = any(container.marker == QUOTE for container in line.containers)
-    start, end = line.start, block.end
+    start, end, fence = line.start, block.end, block.closers[0]
+    language = source.slice(start + len(fence), end).strip().lower()
+    may_be_json = not quoted and (language in _JSON_LANGUAGES or not language)
     while True:
         position = yield from source.next_line(end)
         if quoted and (yield from source.find(NOT_SPACE, position))[1] != QUOTE:
             break
+        if may_be_json:
+            opening, char = yield from source.find(NOT_SPACE, position)
+            if (yield from starts_json(source, opening)):
+                start = yield from read_json(source, start, opening, layout)
+                end, _ = yield from source.find(LINE_END, start)
+                continue
+            may_be_json = bool(language) or char in "\r\n"
         text, stop = yield from source.until(LINE_END, position)
         end = position + len(text)
         content = text.lstrip(" \t>" if quoted else " \t")
-        closes = content.startswith(block.closer) and not content.rstrip().strip(block.closer)
+        closes = content.startswith(fence) and not content.rstrip().strip(fence)
         if not stop or (closes and len(text) - len(content) < line.column + 4):
             break
         if end - start >= PIECE:
@@ -189,35 +204,3 @@ def read_indented(source: Source, line: Line) -> Reading[Line]:
         ):
             source.emit(start, end, "code", layout)
             return line
-
-
-def read_table(source: Source, start: int, end: int, layout: Layout) -> Reading[Line]:
-    """Emit the rows from `start` to `end` and those below them. Returns the line after."""
-    while True:
-        end, _ = yield from source.find(LINE_END, end)
-        line = yield from read_line(source, (yield from source.next_line(end)), layout.containers)
-        is_row = not (line.blank or line.opens or line.first == "#") and (
-            (yield from source.find(_PIPE, line.start, 200))[1] == "|"
-        )
-        if not is_row or end - start >= PIECE:
-            source.emit(start, end, "table", layout)
-            start = line.start
-        if not is_row:
-            return line
-        end = line.start
-
-
-def read_enclosed(
-    source: Source, start: int, closer: str, reason: str, layout: Layout
-) -> Reading[int]:
-    """Emit everything up to and with `closer`, or to the end of the text. Returns that end."""
-    stops = re.compile(rf"\n|(?<={re.escape(closer[:-1])})>", re.IGNORECASE)
-    end = start
-    while True:
-        end, stop = yield from source.find(stops, end)
-        end += len(stop)
-        if stop != "\n" or end - start >= PIECE:
-            source.emit(start, end, reason, layout)
-            start = end
-        if stop != "\n":
-            return end

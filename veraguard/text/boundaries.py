@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import sentencex
 
+from veraguard.text.classify import has_finite_verb
 from veraguard.text.segment import Mark
 from veraguard.text.source import LINE_END, Reading, Source
 
@@ -24,6 +25,16 @@ _CLOSERS = tuple('`*_)]"”')
 _NUMBERING = re.compile(r"(?:(?:step|day|tip) )?\d{1,3}", re.IGNORECASE)
 # Abbreviations that lead into a name or a number, and so end no sentence.
 _LEADING = re.compile(r"approx|ca|cf|dr|e\.g|esp|i\.e|incl|mrs?|ms|prof|v|viz|vol|vs")
+# A letter that names something or is a unit, and so is nobody's initial.
+_LETTER_AS_NAME = re.compile(
+    r"(?:\b(?i:vitamin|hepatitis|influenza|plan|type|grade|group|class|option|choice|answer|point"
+    r"|letter|appendix|section|part|figure|table|exhibit|size|model|series|gate|room|block|zone"
+    r"|phase|stage|level|category|column|row|generation|gen|war|factor|note|key of|degree)s? "
+    r"(?:is )?(?:[A-Z]\d{0,2},? (?:and |or |to )?){0,6}|(?<!\d{4})(?<=\d) |° ?)[A-Za-z]$"
+)
+_INITIAL = re.compile(r"[A-Z]\.")
+_CLAUSE_END = re.compile(r"[.,!?\r\n]")
+_PLURAL_SUBJECT = re.compile(r"[A-Z][a-z]+ (?:are|were|have|do)\b")
 
 
 class Stop(NamedTuple):
@@ -41,6 +52,8 @@ def ends_sentence(
     if stop.punctuation[-1] in FULL_WIDTH_STOPS:
         return True
     start, first = yield from source.find(_WORD_START, following, 8)
+    if first == "!" and (yield from source.char(start + 1)) == "[":  # an image
+        return True
     if first and first in ",.!?)":
         return False
     if stop.punctuation != ".":
@@ -67,6 +80,13 @@ def ends_sentence(
     if first.isupper() and (stop.enclosed or (word.isalpha() and word.islower() and len(word) > 1)):
         return True  # "sun" and "no" are words far more often than abbreviations
     after, _ = yield from source.until(_WORD_END, start, 20)
+    if first.isupper() and len(word.lstrip("°0123456789")) == 1 and not _INITIAL.match(after):
+        if _LETTER_AS_NAME.search(before[-60:]):
+            return True
+        if has_finite_verb(before):  # one person takes no plural verb
+            clause, _ = yield from source.until(_CLAUSE_END, start, 25)
+            if _PLURAL_SUBJECT.match(clause) and not before.endswith(f"and {word}"):
+                return True
     return _splits(stop.before.translate(_EMPHASIS), after.translate(_MARKUP))
 
 

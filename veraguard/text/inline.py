@@ -5,24 +5,34 @@ import string
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from veraguard.text import citations
+from veraguard.text.citations import citation_end, parenthesis_end
 from veraguard.text.segment import Mark
 from veraguard.text.source import Reading, Source
+from veraguard.text.spellings import CITATION_START
 
-STARTERS = "`$\\<*_~\"'“”‘’«»()[]{}（）「」"
-REASONING_TAGS = ("think", "thinking")
+_MARKS = "\"'“”‘’«»()[]{}（）「」"
+STARTERS = "`$\\<*_~" + _MARKS + citations.STARTERS
+LEADING_CITATIONS = frozenset({CITATION_START})
 
 _PAIRS = {"”": "“", "’": "‘", "»": "«", ")": "(", "]": "[", "}": "{", "）": "（", "」": "「"}
 _RUN_ENDS = {char: re.compile(f"[^{char}]") for char in "`*_~"}
 _BACKTICK = re.compile(r"[`\r\n]")
 _DOLLAR = re.compile(r"[$\r\n]")
 _TEX_END = re.compile(r"(?<=\\)[)\]]|[\r\n]")
-_PARENTHESIS = re.compile(r"[()\r\n]")
+_BRACKET = re.compile(r"[\]\r\n]")
+_NOT_DOLLAR = re.compile(r"[^$]")
+_SENTENCE_END = re.compile(r"[a-z$]{2}[.!?]\s+[A-Z][a-z]* [a-z]")
 _TAG_END = re.compile(r"[<>\r\n]|(?<=[a-z]{3}[.!?] )[A-Z]")
-_TAG = re.compile(r"""(/?)([a-zA-Z][\w-]*)(?:\s+[\w:-]+=(?:"[^"]*"|'[^']*'|[^\s"']+))*\s*(/?)""")
+_TAG = re.compile(
+    r"""(/?)([a-zA-Z][\w-]*)(?:\s+[\w:-]+=(?:"[^"]*"|'[^']*'|[^\s"']+))*"""
+    r"(?:: ?\d[\d,:\[\] ]*)?\s*(/?)"  # Cohere's <co: 0>cited words</co: 0>
+)
 _AUTOLINK = re.compile(r"[a-z]+:\S+|[^\s@]+@\S+")
 _NOT_LETTER = re.compile(r"[^a-zA-Z]")
-_PAIRED_TAGS = frozenset({"a", "b", "i", "u", "s", "p", "em", "strong", "span", "mark", "code"})
-_BREAK_TAGS = ("br", "hr", "img")
+_PAIRED_TAGS = frozenset(
+    {"a", "b", "i", "u", "s", "p", "em", "strong", "span", "mark", "code", "cite", "co"}
+)
 _BEFORE_OPENER = "([\"'“‘*_~—–->:/"
 _AFTER_OPENER = "([\"'“‘*_~`$<#¿¡"
 
@@ -30,14 +40,21 @@ _AFTER_OPENER = "([\"'“‘*_~`$<#¿¡"
 class Token(NamedTuple):
     end: int
     plain: str  # what the model sees of it
-    kind: str = "text"  # or "code", "math", "tag", "open", "close", "reasoning"
-    opener: str = ""  # the mark that it opens or closes, or the name of a reasoning tag
+    kind: str = "text"  # or "code", "math", "tag", "break", "image", "citation", "open", "close"
+    opener: str = ""  # the mark that it opens or closes
 
 
 def read_token(
     source: Source, start: int, char: str, marks: Sequence[Mark], leads: bool
 ) -> Reading[Token]:
     """Read the markup that `char` starts. `leads` says that no word of the sentence precedes it."""
+    if char == "[" and (found := (yield from source.match(start, LEADING_CITATIONS))):
+        return Token(start + len(found), "", "tag")
+    if char in citations.STARTERS and (end := (yield from citation_end(source, start, False))):
+        is_definition = leads and (yield from source.char(end)) == ":"
+        return Token(end + is_definition, "", "citation")
+    if char in "![" and (end := (yield from _image_end(source, start, char))):
+        return Token(end, "", "image")
     if char == "`":
         return (yield from _code(source, start))
     if char in "*_~":
@@ -50,10 +67,10 @@ def read_token(
     if char in "$\\":
         return (yield from _math_or_escape(source, start, char, after)) or literal
     if char == "]" and after == "(":
-        end = yield from _link_target(source, start + 2)
+        end = yield from parenthesis_end(source, start + 2)
         if end:
             return Token(end, "", "close", "[")
-    if char in "'’" and before.isalnum() and after.isalnum():
+    if char not in _MARKS or (char in "'’" and before.isalnum() and after.isalnum()):
         return literal
     opener = _PAIRS.get(char, char)
     is_open = any(mark.opener == opener for mark in marks)
@@ -116,17 +133,10 @@ def _tag(source: Source, start: int, leads: bool) -> Reading[Token]:
     if not tag:
         return Token(end, inside) if _AUTOLINK.fullmatch(inside) else literal
     name = tag[2].lower()
-    if name in REASONING_TAGS:
-        is_mention = (
-            not leads
-            and source.slice(start - 1, start) == " "
-            and (yield from source.char(end)) in (" ", ",", ".")
-        )
-        return Token(end, "", "tag") if is_mention else Token(end, "", "reasoning", tag[1] + name)
     if tag[1]:
         return Token(end, "", "close", f"<{name}")
-    if tag[3] or name in _BREAK_TAGS:
-        return Token(end, " ", "tag")
+    if tag[3] or name in ("br", "hr", "img"):
+        return Token(end, " ", {"br": "break", "img": "image"}.get(name, "tag"))
     if leads or name in _PAIRED_TAGS:
         return Token(end, "", "open", f"<{inside}>")
     return Token(end, "", "tag")
@@ -141,25 +151,48 @@ def _math_or_escape(source: Source, start: int, char: str, after: str) -> Readin
         if after and after in string.punctuation:
             return Token(start + 2, after)
         return Token(start + 1, "") if after in ("\r", "\n") else None
-    width = 2 if after == "$" else 1
+    signs, _ = yield from source.until(_NOT_DOLLAR, start, 10)
+    width = len(signs)
+    if width > 2:  # a price rating
+        return Token(start + width, signs)
     if width == 1 and not (after.isalpha() or after == "\\"):  # a price
         return None
     formula, stop = yield from source.until(_DOLLAR, start + width, 80 * width)
     end = start + len(formula) + width + 1
-    if stop != "$" or not formula:
-        return None
+    if stop != "$" or not formula or holds_sentences(formula):
+        return Token(start + width, signs)
     following = yield from source.char(end)
     if width == 2:
         return Token(end + 1, formula, "math") if following == "$" else None
     return None if formula[-1].isspace() or following.isalnum() else Token(end, formula, "math")
 
 
-def _link_target(source: Source, start: int) -> Reading[int | None]:
-    position, depth = start, 1
-    while 0 < depth < 4:
-        position, stop = yield from source.find(_PARENTHESIS, position, start + 2000 - position)
-        if stop in "\r\n":
-            return None
-        depth += 1 if stop == "(" else -1
-        position += 1
-    return None if depth else position
+def holds_sentences(formula: str) -> bool:
+    """Whether what stands between dollar signs is prose, so that they are prices."""
+    return "\\" not in formula and bool(_SENTENCE_END.search(formula))
+
+
+def _image_end(source: Source, start: int, char: str) -> Reading[int | None]:
+    """The end of `![words](target)` or `![words][name]`, or of a link around one."""
+    is_linked = char == "["
+    if not (yield from source.match(start + is_linked, frozenset({"!["}))):
+        return None
+    bracket, stop = yield from source.find(_BRACKET, start + is_linked + 2, 500)
+    end = (yield from _target_end(source, bracket + 1)) if stop == "]" else None
+    if end and is_linked:
+        return (
+            (yield from _target_end(source, end + 1))
+            if (yield from source.char(end)) == "]"
+            else None
+        )
+    return end
+
+
+def _target_end(source: Source, start: int) -> Reading[int | None]:
+    opener = yield from source.char(start)
+    if opener == "(":
+        return (yield from parenthesis_end(source, start + 1))
+    if opener != "[" or source.slice(start - 2, start - 1).isdigit():  # "Wow![1][2]" cites
+        return None
+    end, stop = yield from source.find(_BRACKET, start, 100)
+    return end + 1 if stop == "]" else None

@@ -3,15 +3,18 @@
 import re
 from typing import NamedTuple
 
+from veraguard.text.classify import EMOJI
 from veraguard.text.segment import QUOTE, Container
 from veraguard.text.source import NOT_SPACE, Reading, Source
 
 MAX_DEPTH = 32
 TAB = 4
 
-_MARKER_CHARS = r"\-+*•◦▪‣●\d.)a-hA-HIVX"
-_NOT_MARKER = re.compile(rf"[^{_MARKER_CHARS}]")
-_MARKER = re.compile(r"[-+*•◦▪‣●]|(?:\d{1,9}|[a-hA-H]|[IVX]{1,4})[.)]")
+_NOT_MARKER = re.compile(r"[^-+*\d.)a-hA-HIVX]")
+_MARKER = re.compile(r"[-+*]|(?:\d{1,9}|[a-hA-H]|[IVX]{1,4})[.)]")
+# Bullets, arrows, circled numbers, shapes and emoji. A keycap is a digit and then its frame.
+_SYMBOLS = f"•‣⁃·–\u2190-\u21ff\u2460-\u24ff\u25a0-\u25ff{EMOJI}"
+_NOT_SYMBOL = re.compile(f"[^{_SYMBOLS}\u20e3]")
 _NOT_RULE = re.compile(r"[^-=_*|: \t]")
 _NOT_TASK_BOX = re.compile(r"[^ xX\]]")
 THEMATIC_BREAK = re.compile(r"([-*_])(?:[ \t]*\1){2,}")
@@ -87,6 +90,8 @@ def _indentation(source: Source, position: int, column: int) -> Reading[tuple[in
 
 def _list_marker(source: Source, position: int, wrapped: bool) -> Reading[str]:
     marker, stop = yield from source.until(_NOT_MARKER, position, 11)
+    if len(marker) == (stop == "\ufe0f") and not stop.isascii():
+        return (yield from _symbol_marker(source, position, marker))
     if stop not in (" ", "\t") or not _MARKER.fullmatch(marker):
         return ""
     if wrapped and len(marker) > 4:  # a wrapped line that starts with a year
@@ -95,6 +100,13 @@ def _list_marker(source: Source, position: int, wrapped: bool) -> Reading[str]:
         return ""
     _, content = yield from source.find(NOT_SPACE, position + len(marker))
     return "" if content in "\r\n" else marker
+
+
+def _symbol_marker(source: Source, position: int, digit: str) -> Reading[str]:
+    symbols, stop = yield from source.until(_NOT_SYMBOL, position + len(digit), 12)
+    _, content = yield from source.find(NOT_SPACE, position + len(digit + symbols))
+    is_bullet = symbols and (stop.isspace() or stop.isupper()) and content not in "\r\n"
+    return digit + symbols if is_bullet else ""
 
 
 def _is_task_box(source: Source, position: int) -> Reading[bool]:

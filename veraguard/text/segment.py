@@ -13,6 +13,11 @@ class Container(NamedTuple):
     column: int
     marker: str  # QUOTE, or a bullet or number with the spaces after it
 
+    @property
+    def is_symbol(self) -> bool:
+        """Whether the bullet is one that Markdown does not know, such as an emoji."""
+        return not self.marker.isascii()
+
 
 class Mark(NamedTuple):
     """An opening quote, bracket, tag or run of emphasis, which may outlive its sentence."""
@@ -31,6 +36,11 @@ class Layout(NamedTuple):
     closes: tuple[tuple[Mark, str], ...] = ()  # those that end here, with their closers
     leaves: tuple[Mark, ...] = ()  # marks still open at the end
     is_label: bool = False  # a bold label, which stays only if something under it stays
+    pictures: tuple[str, ...] = ()  # the images in a sentence, which stay if it goes
+    about: str = ""  # the first cell of a table cell's row, or the key of a JSON string
+    field: str = ""  # "cell" or "json" inside a table cell or JSON string, a text of its own
+    field_start: int = -1  # where that starts
+    in_array: bool = False  # whether the JSON string is an item of an array
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,20 @@ tell where one chunk ended and the next began.
 """
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
 from veraguard.text.segment import Layout, Segment
+from veraguard.text.tags import Tags
 
 T = TypeVar("T")
 Reading: TypeAlias = Generator[None, None, T]
 
 UNBOUNDED = 1 << 60
 LOOKBEHIND = 16
+# A long block is handed out in pieces of about this size, so that a stream keeps moving.
+PIECE = 500
 ANY = re.compile(r".", re.DOTALL)
 LINE_END = re.compile(r"[\r\n]")
 NOT_SPACE = re.compile(r"[\S\r\n]")
@@ -23,7 +27,14 @@ NOT_SPACE = re.compile(r"[\S\r\n]")
 class Source:
     """Holds the text not yet handed out as segments. Positions count from the stream's start."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        parse: Callable[["Source"], Reading[None]],
+        tags: Tags,
+        open_field: Callable[[str], "Source"] | None = None,
+    ) -> None:
+        """`open_field` makes the source for a "cell" or "json" string. Those hold no others."""
+        self.tags, self.open_field = tags, open_field
         self.segments: list[Segment] = []
         self.closed = False
         self._window = ""
@@ -32,24 +43,31 @@ class Source:
         self._gap: list[str] = []
         self._waiting: list[str] = []  # chunks that cannot yet answer the suspended read
         self._recent = ""
-        self._size = 0
+        self.size = 0
         self._wanted = (ANY, UNBOUNDED)
+        self._parser = parse(self)
 
-    def extend(self, chunk: str) -> bool:
-        """Take a chunk, and say whether the suspended read can now go on."""
+    def feed(self, chunk: str) -> list[Segment]:
+        """Take a chunk, and return the segments that it completes."""
         stop, limit = self._wanted
         self._waiting.append(chunk)
-        self._size += len(chunk)
+        self.size += len(chunk)
         recent = self._recent + chunk
         self._recent = recent[-LOOKBEHIND:]
-        if self._size < limit and not stop.search(recent, len(recent) - len(chunk)):
-            return False
-        self._slide()
-        return True
+        if self.size < limit and not stop.search(recent, len(recent) - len(chunk)):
+            return []
+        return self._resume()
 
-    def close(self) -> None:
+    def finish(self) -> list[Segment]:
+        """End the text, and return the remaining segments."""
         self.closed = True
+        return self._resume()
+
+    def _resume(self) -> list[Segment]:
         self._slide()
+        next(self._parser, None)
+        segments, self.segments = self.segments, []
+        return segments
 
     def _slide(self) -> None:
         base = max(self._consumed - LOOKBEHIND, 0)
@@ -69,15 +87,15 @@ class Source:
             match = stop.search(self._window, start - self._base, limit - self._base)
             if match:
                 return match.start() + self._base, match.group()
-            if self.closed or self._size >= limit:
-                return min(limit, self._size), ""
-            start = max(start, self._size)
+            if self.closed or self.size >= limit:
+                return min(limit, self.size), ""
+            start = max(start, self.size)
             self._wanted = (stop, limit)
             yield
 
     def char(self, position: int) -> Reading[str]:
         """The character at a position, or "" past the end of the text."""
-        while position >= self._size and not self.closed:
+        while position >= self.size and not self.closed:
             self._wanted = (ANY, position + 1)
             yield
         index = position - self._base
@@ -89,6 +107,20 @@ class Source:
         """Like `find`, but gives the text before the stop in place of its position."""
         end, char = yield from self.find(stop, start, within)
         return self.slice(start, end), char
+
+    def match(self, start: int, literals: frozenset[str]) -> Reading[str]:
+        """The longest of these lower-case literals that stands here, in any case, or ""."""
+        unfinished, text, longest = _prefixes(literals), "", ""
+        while text in unfinished and (char := (yield from self.char(start + len(text)))):
+            text += char.lower()
+            if text in literals:
+                longest = text
+        return longest
+
+    def arrived(self, start: int, stop: re.Pattern[str]) -> str:
+        """The text before the first `stop`, as far as it is here. This depends on the chunks."""
+        match = stop.search(self._window, start - self._base)
+        return self._window[start - self._base : match.start() if match else None]
 
     def next_line(self, line_end: int) -> Reading[int]:
         """Where the line after this line end starts."""
@@ -112,6 +144,10 @@ class Source:
         self._gap.clear()
         return gap
 
+    def put_back(self, text: str) -> None:
+        """Return the end of what `take_gap` gave, for the next gap."""
+        self._gap.append(text)
+
     def emit(
         self, start: int, end: int, reason: str | None, layout: Layout, plain: str | None = None
     ) -> None:
@@ -128,4 +164,9 @@ class Source:
         self.segments.append(Segment(start, self._consumed, text, plain, reason, layout))
 
     def tail(self) -> str:
-        return self.take_gap(self._size)
+        return self.take_gap(self.size)
+
+
+@lru_cache(maxsize=256)
+def _prefixes(literals: frozenset[str]) -> frozenset[str]:
+    return frozenset(each[:length] for each in literals for length in range(len(each)))
