@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from veraguard.errors import InputError, summarise
 from veraguard.model.checkpoint import Readout
+from veraguard.stored import check_format
 
 FORMAT_VERSION = 1
 RECIPES = Path(__file__).parent / "recipes"
@@ -102,7 +103,7 @@ class _Sampling(_Options):
     binary_weight: Weight = 1.0
 
 
-class Source(_Sampling):
+class StageSource(_Sampling):
     set: str | None = None
     role: Literal["knowledge", "seen"] | None = None
     written: str | None = None
@@ -118,7 +119,7 @@ class Source(_Sampling):
 
 class Stage(_Sampling):
     name: str = Field(min_length=1)
-    sources: list[Source] = Field(min_length=1)
+    sources: list[StageSource] = Field(min_length=1)
     steps: Natural | None = None
     epochs: Positive | None = None
     batch_groups: Count = 64
@@ -135,10 +136,10 @@ class Stage(_Sampling):
             raise ValueError("every source has repeat = 0")
         return self._need_one_of("steps", "epochs")
 
-    def sources_with_defaults(self) -> list[Source]:
+    def sources_with_defaults(self) -> list[StageSource]:
         defaults = self.model_dump(include=set(_Sampling.model_fields))
         used = (source for source in self.sources if source.repeat)
-        return [Source(**defaults | source.model_dump(exclude_unset=True)) for source in used]
+        return [StageSource(**defaults | source.model_dump(exclude_unset=True)) for source in used]
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate for step `step` of `steps`, counting from zero."""
@@ -203,9 +204,7 @@ def read_toml(path: Path, newest: int) -> dict[str, Any]:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the recipe {path}: {summarise(error)}") from error
-    version = fields.get("format_version")
-    if isinstance(version, int) and version > newest:
-        raise InputError(f"{path} has format {version}; upgrade veraguard to read it")
+    check_format(fields.get("format_version", newest), newest, path)
     return fields
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from veraguard.errors import InputError, summarise
 from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.data.manifest import read_manifest
-from veraguard.trainer.recipe import Recipe, Source
+from veraguard.trainer.recipe import Recipe, StageSource
 
 WRITTEN = Path(__file__).parent / "written"
 MAX_CUT_GROUPS = 2000
@@ -24,7 +24,7 @@ class Pool:
     """One source's groups, with the options under which they are drawn."""
 
     name: str
-    source: Source
+    source: StageSource
     train: list[Group]
     holdout: list[Group]
     contexts: list[str]
@@ -116,7 +116,7 @@ def _keys(group: Group) -> list[str]:
     return [" ".join(re.findall(r"\w+", text.casefold())) for text in group.statements]
 
 
-def _read(source: Source, recipe: Recipe, data: Path | None) -> Iterator[Pool]:
+def _read(source: StageSource, recipe: Recipe, data: Path | None) -> Iterator[Pool]:
     contexts = _lines(Path(source.context_file)) if source.context_file else []
     for name, path, holdout_path in _files(source, recipe, data):
         groups = read_groups(path)
@@ -127,7 +127,7 @@ def _read(source: Source, recipe: Recipe, data: Path | None) -> Iterator[Pool]:
 
 
 def _files(
-    source: Source, recipe: Recipe, data: Path | None
+    source: StageSource, recipe: Recipe, data: Path | None
 ) -> list[tuple[str, Path, Path | None]]:
     """The name, training file and holdout file of everything that a source stands for."""
     if source.file is not None:
@@ -143,7 +143,7 @@ def _files(
     return [(name, data / name / "train.jsonl", data / name / "holdout.jsonl") for name in names]
 
 
-def _built_sets(source: Source, commercial_only: bool, data: Path) -> list[str]:
+def _built_sets(source: StageSource, commercial_only: bool, data: Path) -> list[str]:
     manifest = read_manifest(data)
     if source.set is None:
         names = [

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from veraguard.errors import InputError
-from veraguard.trainer.data.catalogue import SOURCES, Source
+from veraguard.trainer.data.catalogue import SOURCES, DataSet
 from veraguard.trainer.data.download import fetch_set, where_to_get
 from veraguard.trainer.data.english.surface import fingerprint
 from veraguard.trainer.data.grouping import (
@@ -88,7 +88,7 @@ class Build:
         sizes = ", ".join(f"{count.groups:,} {split}" for split, count in counts.items())
         self.announce(f"{name}: {sizes or 'no'} groups")
 
-    def _obtain(self, source: Source, download: bool, required: bool) -> bool:
+    def _obtain(self, source: DataSet, download: bool, required: bool) -> bool:
         problem = where_to_get(source.name, self.source)
         if download and not source.is_in(self.source):
             try:
@@ -103,14 +103,14 @@ class Build:
         self.announce(f"{source.name}: skipped. {problem}")
         return False
 
-    def _dev(self, source: Source, wanted: bool) -> tuple[list[Group], Counter[str]]:
+    def _dev(self, source: DataSet, wanted: bool) -> tuple[list[Group], Counter[str]]:
         items, notes = list(source.rows(self.source, "dev")), Counter[str]()
         groups = list(dev_groups(items, source.name, self.converter if wanted else by_rules, notes))
         self.ledger.reserve(map(answered, items))
         self.ledger.reserve(text for group in groups for text in group.statements)
         return groups, notes
 
-    def _training(self, source: Source, left_out: Counter[str]) -> Iterator[tuple[Split, Group]]:
+    def _training(self, source: DataSet, left_out: Counter[str]) -> Iterator[tuple[Split, Group]]:
         if source.role == "knowledge":
             swapped = swapped_groups(
                 lambda: source.rows(self.source, "train"), source.name, self.seed, left_out

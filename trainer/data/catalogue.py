@@ -18,7 +18,7 @@ _BY, _BY_SA = "CC BY 4.0", "CC BY-SA 4.0"
 
 
 @dataclass(frozen=True)
-class Source:
+class DataSet:
     """`train` and `dev` list file patterns; the first that matches anything is used."""
 
     name: str
@@ -71,54 +71,54 @@ _SKD = ("ATOMIC10X.jsonl", "ATOMIC10X.jsonl")
 _OWN = ("train.json train.jsonl train.csv", "dev.json dev.jsonl dev.csv")
 
 _SOURCES = (
-    Source("openbookqa", "seen", NOT_STATED, seen.choices, *_JSONL),
-    Source("arc_easy", "seen", _BY_SA, seen.choices, *_ARC),
-    Source("arc_challenge", "seen", _BY_SA, seen.choices, *_ARC),
-    Source("ai2_science_elementary", "seen", NOT_STATED, seen.ai2_science, *_AI2),
-    Source("ai2_science_middle", "seen", NOT_STATED, seen.ai2_science, *_AI2),
-    Source("commonsenseqa", "seen", "MIT", seen.choices, *_JSONL),
-    Source("qasc", "seen", _BY, seen.choices, *_JSONL),
-    Source("piqa", "seen", "AFL-3.0", seen.piqa, "train.jsonl", "dev.jsonl valid.jsonl"),
-    Source("socialiqa", "seen", _BY, seen.socialiqa, *_JSONL),
-    Source(
+    DataSet("openbookqa", "seen", NOT_STATED, seen.choices, *_JSONL),
+    DataSet("arc_easy", "seen", _BY_SA, seen.choices, *_ARC),
+    DataSet("arc_challenge", "seen", _BY_SA, seen.choices, *_ARC),
+    DataSet("ai2_science_elementary", "seen", NOT_STATED, seen.ai2_science, *_AI2),
+    DataSet("ai2_science_middle", "seen", NOT_STATED, seen.ai2_science, *_AI2),
+    DataSet("commonsenseqa", "seen", "MIT", seen.choices, *_JSONL),
+    DataSet("qasc", "seen", _BY, seen.choices, *_JSONL),
+    DataSet("piqa", "seen", "AFL-3.0", seen.piqa, "train.jsonl", "dev.jsonl valid.jsonl"),
+    DataSet("socialiqa", "seen", _BY, seen.socialiqa, *_JSONL),
+    DataSet(
         "winogrande", "seen", "CC BY", seen.winogrande, "train_xl.jsonl train_l.jsonl", "dev.jsonl"
     ),
-    Source("com2sense", "seen", NOT_STATED, seen.com2sense, "train.json", "dev.json"),
-    Source("sciq", "seen", "CC BY-NC 3.0", seen.sciq, *_JSON),
-    Source("quarel", "seen", NOT_STATED, seen.quarel, *_JSON),
-    Source("quartz", "seen", _BY, seen.choices, "train.jsonl train-shard-*.jsonl", "dev.jsonl"),
-    Source("cycic", "seen", NOT_STATED, seen.cycic, *_JSONL),
-    Source("comve", "seen", _BY_SA, seen.comve, "train.csv", "dev.csv"),
-    Source("csqa2", "seen", _BY, seen.csqa2, *_CSQA2, boolean=True),
-    Source("skd_anno", "seen", NOT_STATED, triples.skd_train, *_SKD, True, triples.skd_dev),
-    Source("i2d2_anno", "seen", NOT_STATED, seen.grouped, *_OWN, boolean=True),
-    Source("atomic2020", "knowledge", "CC BY", triples.atomic2020, "train.tsv *.tsv"),
-    Source("genericskb", "knowledge", _BY, facts.genericskb, "GenericsKB-Best.tsv sample*.tsv"),
-    Source(
+    DataSet("com2sense", "seen", NOT_STATED, seen.com2sense, "train.json", "dev.json"),
+    DataSet("sciq", "seen", "CC BY-NC 3.0", seen.sciq, *_JSON),
+    DataSet("quarel", "seen", NOT_STATED, seen.quarel, *_JSON),
+    DataSet("quartz", "seen", _BY, seen.choices, "train.jsonl train-shard-*.jsonl", "dev.jsonl"),
+    DataSet("cycic", "seen", NOT_STATED, seen.cycic, *_JSONL),
+    DataSet("comve", "seen", _BY_SA, seen.comve, "train.csv", "dev.csv"),
+    DataSet("csqa2", "seen", _BY, seen.csqa2, *_CSQA2, boolean=True),
+    DataSet("skd_anno", "seen", NOT_STATED, triples.skd_train, *_SKD, True, triples.skd_dev),
+    DataSet("i2d2_anno", "seen", NOT_STATED, seen.grouped, *_OWN, boolean=True),
+    DataSet("atomic2020", "knowledge", "CC BY", triples.atomic2020, "train.tsv *.tsv"),
+    DataSet("genericskb", "knowledge", _BY, facts.genericskb, "GenericsKB-Best.tsv sample*.tsv"),
+    DataSet(
         "conceptnet_ckbc",
         "knowledge",
         "CC BY-SA",
         triples.conceptnet,
         "train100k.txt* train-ids.tsv",
     ),
-    Source("worldtree", "knowledge", _BY_SA, facts.worldtree, "facts.json"),
-    Source("wsc273", "unseen1", _BY, unseen.wsc273, dev="winograd_wsc.jsonl"),
-    Source("copa", "unseen1", "BSD-2-Clause", unseen.copa, dev="copa-dev.xml"),
-    Source("numersense", "unseen1", "MIT", unseen.numersense, dev="validation.masked.tsv"),
-    Source("prost", "unseen1", "Apache-2.0", prost, dev="*.yml"),
-    Source("spatial_cs", "unseen1", NOT_STATED, unseen.yes_no, dev="*.jsonl", boolean=True),
-    Source("rainier_anno", "unseen1", NOT_STATED, seen.grouped, dev=_OWN[1], boolean=True),
-    Source("swag", "unseen2", "MIT; the CATS sample GPL-3.0", unseen.swag, dev="val.csv *.txt"),
-    Source("hellaswag", "unseen2", "disputed", unseen.hellaswag, dev="*val.jsonl dev.jsonl"),
-    Source("codah", "unseen2", "ODC-By 1.0", unseen.codah, dev="full_data.tsv"),
-    Source("story_cloze", "unseen2", "on request", unseen.story_cloze, dev="*val*.csv dev.csv"),
-    Source("alphanli", "unseen2", "Apache-2.0", unseen.alphanli, dev="dev.jsonl"),
-    Source("strategyqa", "unseen2", "MIT", unseen.yes_no, dev="dev.json", boolean=True),
-    Source("creak", "unseen2", "MIT", unseen.creak, dev="dev.jsonl", boolean=True),
-    Source("dolly", "extra", "CC BY-SA 3.0", dolly, "*.jsonl"),
-    Source("commonclaim", "extra", NOT_STATED, unseen.commonclaim, dev="*.csv", boolean=True),
-    Source("neg1500", "extra", NOT_STATED, unseen.neg1500, dev="NEG-*.txt", boolean=True),
-    Source(
+    DataSet("worldtree", "knowledge", _BY_SA, facts.worldtree, "facts.json"),
+    DataSet("wsc273", "unseen1", _BY, unseen.wsc273, dev="winograd_wsc.jsonl"),
+    DataSet("copa", "unseen1", "BSD-2-Clause", unseen.copa, dev="copa-dev.xml"),
+    DataSet("numersense", "unseen1", "MIT", unseen.numersense, dev="validation.masked.tsv"),
+    DataSet("prost", "unseen1", "Apache-2.0", prost, dev="*.yml"),
+    DataSet("spatial_cs", "unseen1", NOT_STATED, unseen.yes_no, dev="*.jsonl", boolean=True),
+    DataSet("rainier_anno", "unseen1", NOT_STATED, seen.grouped, dev=_OWN[1], boolean=True),
+    DataSet("swag", "unseen2", "MIT; the CATS sample GPL-3.0", unseen.swag, dev="val.csv *.txt"),
+    DataSet("hellaswag", "unseen2", "disputed", unseen.hellaswag, dev="*val.jsonl dev.jsonl"),
+    DataSet("codah", "unseen2", "ODC-By 1.0", unseen.codah, dev="full_data.tsv"),
+    DataSet("story_cloze", "unseen2", "on request", unseen.story_cloze, dev="*val*.csv dev.csv"),
+    DataSet("alphanli", "unseen2", "Apache-2.0", unseen.alphanli, dev="dev.jsonl"),
+    DataSet("strategyqa", "unseen2", "MIT", unseen.yes_no, dev="dev.json", boolean=True),
+    DataSet("creak", "unseen2", "MIT", unseen.creak, dev="dev.jsonl", boolean=True),
+    DataSet("dolly", "extra", "CC BY-SA 3.0", dolly, "*.jsonl"),
+    DataSet("commonclaim", "extra", NOT_STATED, unseen.commonclaim, dev="*.csv", boolean=True),
+    DataSet("neg1500", "extra", NOT_STATED, unseen.neg1500, dev="NEG-*.txt", boolean=True),
+    DataSet(
         "negated_lama", "extra", "CC BY-NC 4.0", unseen.negated_lama, dev="*.jsonl", boolean=True
     ),
 )

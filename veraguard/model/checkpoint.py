@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from veraguard.errors import ModelError, summarise
+from veraguard.stored import check_format
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -67,11 +68,7 @@ def read_json(path: Path) -> dict[str, Any]:
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     """A settings file of ours, unless a later release wrote it."""
     fields = read_json(path)
-    version = fields.get("format_version")
-    if not isinstance(version, int):
-        raise ModelError(f"{path} has no format_version")
-    if version > newest:
-        raise ModelError(f"{path} has format {version}; upgrade veraguard to read it")
+    check_format(fields.get("format_version"), newest, path, ModelError)
     return fields
 
 

@@ -1,6 +1,6 @@
 """The result of a check."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -8,12 +8,12 @@ from pydantic import (
     Field,
     ModelWrapValidatorHandler,
     computed_field,
-    field_validator,
     model_validator,
 )
 from rich.text import Text
 
 from veraguard.pipeline import render
+from veraguard.stored import format_up_to
 
 FORMAT_VERSION = 2
 
@@ -48,20 +48,13 @@ class Report(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: Annotated[int, format_up_to(FORMAT_VERSION, "this report")] = FORMAT_VERSION
     source: str
     text: str
     action: Action
     threshold: float
     calibrated: bool = Field(default=True, description="Whether scores read as probabilities.")
     statements: list[Statement]
-
-    @field_validator("format_version")
-    @classmethod
-    def _refuse_newer(cls, version: int) -> int:
-        if version > FORMAT_VERSION:
-            raise ValueError(f"this report has format {version}; upgrade veraguard to read it")
-        return version
 
     @model_validator(mode="wrap")
     @classmethod

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from veraguard.errors import ModelError
 from veraguard.http_client import Client, Refused, Unanswered
+from veraguard.stored import check_format
 from veraguard.verifiers.claims import Assessment, Claim, Reading
 
 FORMAT_VERSION = 1
@@ -77,10 +78,7 @@ class RemoteBackend:
 
     def _info(self) -> ServerInfo:
         info = self._known or self._call("/v1/info", None, ServerInfo)
-        if info.format_version > FORMAT_VERSION:
-            raise ModelError(
-                f"{self._name} speaks format {info.format_version}; upgrade veraguard to use it"
-            )
+        check_format(info.format_version, FORMAT_VERSION, self._name, ModelError)
         self._known = info
         return info
 
