@@ -21,8 +21,10 @@ print("library:", guard.check(text).text)
 key = os.getenv("VERAGUARD_API_KEY")
 headers = {"Authorization": f"Bearer {key}"} if key else {}
 with httpx.Client(base_url=url, headers=headers, timeout=120) as client:
-    report = client.post("/v1/check", json={"text": text}).raise_for_status().json()
+    request = {"text": text, "context": [{"role": "user", "content": "Tell me three facts."}]}
+    report = client.post("/v1/check", json=request).raise_for_status().json()
     print("check:  ", [statement["text"] for statement in report["flagged"]])
+    print("        ", report["checked"], "checked,", report["unchecked"], "unchecked")
 
     statements = ["Fish swim in water.", "Fish swim in cheese."]
     scores = client.post("/v1/score", json={"statements": statements}).raise_for_status().json()

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPBearer
+from fastapi.security import APIKeyHeader, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 
 from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
 from veraguard.http_client import clean_key
+from veraguard.integrations.server.access import KEY_HEADER
 from veraguard.integrations.server.gate import Gate
 from veraguard.integrations.server.limits import Limits
 from veraguard.integrations.server.metrics import Metrics
@@ -28,8 +29,7 @@ _STATIC = Path(__file__).parent / "static"
 _FILES = {
     "/": ("page.html", "text/html"),
     "/docs": ("docs.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/docs.js": ("docs.js", "text/javascript"),
+    **{f"/{script.name}": (script.name, "text/javascript") for script in _STATIC.glob("*.js")},
     "/style.css": ("style.css", "text/css"),
 }
 _FILE_HEADERS = {
@@ -89,10 +89,12 @@ def create_app(
         docs_url=None,
         redoc_url=None,
     )
-    app.state.service = service
+    app.state.service, app.state.limits = service, limits
+    # The gate checks the key. These only put its two headers into the OpenAPI document.
+    schemes = [HTTPBearer(auto_error=False), APIKeyHeader(name=KEY_HEADER, auto_error=False)]
     router = APIRouter(
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],
+        dependencies=[Depends(scheme) for scheme in schemes] if key else [],
     )
     add_routes(router, service, limits)
     add_proxy(router, service, target)

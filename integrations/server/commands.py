@@ -12,7 +12,6 @@ from veraguard.integrations.server import SERVER_MODULES
 from veraguard.integrations.server.limits import Limits
 from veraguard.pipeline.report import Action
 from veraguard.verifiers.served import KEY_VARIABLE
-from veraguard.verifiers.verifier import Verifier
 
 _UPSTREAM_KEY_VARIABLE = "VERAGUARD_UPSTREAM_API_KEY"
 
@@ -29,6 +28,9 @@ def serve(
     threshold: options.ThresholdOption = 0.5,
     scope: options.ScopeOption = True,
     model: options.ModelOption = "builtin",
+    base_url: options.BaseUrlOption = None,
+    second_opinion: options.SecondOpinionOption = None,
+    second_opinion_url: options.SecondOpinionUrlOption = None,
     device: options.DeviceOption = "auto",
     precision: options.PrecisionOption = "auto",
     max_requests: Annotated[
@@ -55,10 +57,11 @@ def serve(
     from veraguard.integrations.server.app import create_app
     from veraguard.integrations.server.running import run
 
-    verifier = Verifier.load(model, device=device, precision=precision)
+    verifier = options.load_verifier(model, base_url, device, precision)
+    second = options.load_second_opinion(second_opinion, second_opinion_url, device)
     api_key = os.getenv(KEY_VARIABLE)
     app = create_app(
-        Guard(verifier, action, threshold, scope=scope),
+        Guard(verifier, action, threshold, scope=scope, second_opinion=second),
         api_key=api_key,
         upstream=upstream,
         upstream_key=os.getenv(_UPSTREAM_KEY_VARIABLE),

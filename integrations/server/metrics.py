@@ -1,6 +1,11 @@
 """Prometheus metrics. No label comes from a request, so the number of series is fixed."""
 
+from collections.abc import Iterable
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from veraguard.pipeline.report import Verdict
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -24,7 +29,7 @@ class Metrics:
         )
         self.statements = Counter(
             "veraguard_statements",
-            "Statements given to the verifier, by verdict at the server's threshold.",
+            "Statements, by verdict.",
             ["verdict"],
             registry=registry,
         )
@@ -34,3 +39,10 @@ class Metrics:
             registry=registry,
         )
         self.ready = Gauge("veraguard_ready", "1 once the model is loaded.", registry=registry)
+        for verdict in get_args(Verdict):
+            self.statements.labels(verdict)  # A series that starts at 0 has a rate from the start.
+
+    def count(self, verdicts: Iterable[Verdict]) -> None:
+        """Add statements to the counts, given the verdict of each."""
+        for verdict in verdicts:
+            self.statements.labels(verdict).inc()

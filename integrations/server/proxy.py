@@ -19,8 +19,8 @@ from veraguard.integrations.server.responses import (
     flags,
     json_response,
 )
-from veraguard.integrations.server.routes import split_lines
 from veraguard.integrations.server.service import Service
+from veraguard.integrations.server.streaming import split_lines
 from veraguard.integrations.server.upstream import Upstream, chunks_of, headers_of, read
 from veraguard.pipeline.conversation import Context
 from veraguard.pipeline.report import Report

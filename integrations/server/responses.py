@@ -1,4 +1,4 @@
-"""Errors in OpenAI's shape, and streamed responses."""
+"""What answers share: errors in OpenAI's shape, the summary of a report, and streaming."""
 
 import json
 import logging
@@ -30,7 +30,11 @@ _CODES = {
     503: "not_ready",
     504: "upstream_timeout",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    429: {"Retry-After": "1"},
+}
 _PROBLEMS_SHOWN = 5
 
 
@@ -84,10 +88,36 @@ def _problems(error: RequestValidationError | ValidationError) -> str:
     return "; ".join(problems)
 
 
+def summary(reports: Report | Mapping[int, Report]) -> Json:
+    """`ok`, `flagged`, and the counts `checked` and `unchecked`. It holds no withheld text.
+
+    Given a report for each choice of a completion, each entry of `flagged` names its `choice`.
+    """
+    if isinstance(reports, Report):
+        every, flagged = [reports], flags(reports)
+    else:
+        every = list(reports.values())
+        flagged = [{"choice": index, **flag} for index in reports for flag in flags(reports[index])]
+    return {
+        "ok": not flagged,
+        "flagged": flagged,
+        "checked": sum(report.checked for report in every),
+        "unchecked": sum(report.unchecked for report in every),
+    }
+
+
+def summary_headers(found: Json) -> dict[str, str]:
+    """A `summary` as headers, for clients and logs that do not read the body."""
+    names = ("ok", "checked", "unchecked")
+    return {f"x-veraguard-{name}": json.dumps(found[name]) for name in names}
+
+
 def flags(report: Report) -> list[Json]:
     """The flagged statements. Of one that the action withheld, only the score is told."""
-    fields = {"text", "start", "end", "score"} if report.action == "flag" else {"score"}
-    return [statement.model_dump(include=fields) for statement in report.flagged]
+    shown = {"text", "start", "end", "explanation"} if report.action == "flag" else set()
+    return [
+        each.model_dump(include={"score", *shown}, exclude_none=True) for each in report.flagged
+    ]
 
 
 class EventStream(StreamingResponse):

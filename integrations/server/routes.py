@@ -1,6 +1,6 @@
 """The routes that check and score."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import Sequence
 
 import anyio
 from fastapi import APIRouter, Request, Response
@@ -8,24 +8,21 @@ from fastapi import APIRouter, Request, Response
 from veraguard.arguments import as_context, as_text
 from veraguard.errors import ImplausibleError
 from veraguard.integrations.server import schemas
-from veraguard.integrations.server.gate import JSON, JSON_LINES, media_type
+from veraguard.integrations.server.gate import JSON, JSON_LINES
 from veraguard.integrations.server.limits import Limits
 from veraguard.integrations.server.responses import (
-    EventStream,
     describe,
-    encode,
-    flags,
     json_response,
+    summary,
+    summary_headers,
 )
 from veraguard.integrations.server.service import Service
+from veraguard.integrations.server.streaming import answer_stream
 from veraguard.pipeline.drops import drop_statements
 from veraguard.pipeline.report import Report
-from veraguard.pipeline.session import Session
-from veraguard.verifiers.claims import Claim
+from veraguard.pipeline.scope import reason_to_skip
+from veraguard.verifiers.claims import Assessment, Claim
 from veraguard.verifiers.served import FORMAT_VERSION, Assessments, Readings, ServerInfo
-
-# A long text is taken in pieces, so that work on it stops soon after its client leaves.
-_PIECE = 16_384
 
 _STREAM_BODY = {"content": {JSON_LINES: {"schema": schemas.StreamStart.model_json_schema()}}}
 
@@ -43,6 +40,7 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
     async def score(body: schemas.ScoreRequest) -> schemas.Scores:
         """Score statements as they are, with no splitting and no scope check."""
         scores = await service.run(lambda: service.verifier.score(body.statements, body.context))
+        _count(service, scores)
         return schemas.Scores(scores=scores)
 
     @router.post("/v1/stream", response_class=Response, openapi_extra={"requestBody": _STREAM_BODY})
@@ -50,13 +48,12 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
         """Guard a text while it is still being written, as JSON lines in both directions.
 
         The first line holds the settings, and any line may hold more `text`. The answer has a
-        line with `text` for each checked piece, and ends with a line with `done` or `error`.
+        line with `text` for each checked piece. Its last line has `done` or `error`, and the counts
+        `checked` and `unchecked`. A body of type `application/json` is one whole text.
         """
-        lines = _request_lines(request)
-        start = schemas.StreamStart.model_validate_json(await anext(lines, b"{}"))
-        return EventStream(_events(service, start, lines), JSON_LINES)
+        return await answer_stream(service, request)
 
-    @router.post("/v1/drop")
+    @router.post("/v1/drop", response_model_exclude_none=True)
     async def drop(body: schemas.DropRequest) -> schemas.Dropped:
         """The text without the chosen statements, as the `drop` action leaves it. No model runs."""
         return schemas.Dropped(text=await service.run(lambda: _drop(service, body)))
@@ -67,7 +64,7 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
         return await service.run(lambda: _assess(service, body))
 
     @router.post("/v1/read", response_model=Readings)
-    async def read(body: schemas.AssessRequest) -> Response:
+    async def read(body: schemas.ReadRequest) -> Response:
         """What the scope model makes of each sentence. `Verifier.load(url)` calls this."""
         return await service.run(lambda: _read(service, body))
 
@@ -82,36 +79,49 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
             threshold=guard.threshold,
             scope=guard.scope,
             max_body_bytes=limits.max_body_bytes,
+            # This may ask the hub or another server, and must not queue behind the checks.
+            calibrated=await anyio.to_thread.run_sync(lambda: guard.verifier.calibrated),
         )
-
-
-def _pieces(text: str) -> Iterator[str]:
-    for start in range(0, len(as_text(text, "text")), _PIECE):
-        anyio.from_thread.check_cancelled()
-        yield text[start : start + _PIECE]
 
 
 def _check(service: Service, body: schemas.CheckRequest) -> Response:
     guard = service.guard(body.action, body.threshold, body.scope)
-    session = Session(guard, body.context)
-    read = 0
-    for piece in _pieces(body.text) if body.text else [""]:
-        read += len(piece)
-        session.take(piece, last=read == len(body.text))
-    report = session.report
-    if guard.action == "raise" and not report.ok:
-        status, failure = describe(ImplausibleError(report))
-        return json_response({**failure, "report": report.model_dump()}, status)
-    return Response(report.model_dump_json(), media_type=JSON)
+    refusal = None
+    try:
+        report = guard.check(body.text, body.context)
+    except ImplausibleError as error:
+        report, refusal = error.report, error
+    service.metrics.count(each.verdict for each in report.statements)
+    headers = summary_headers(summary(report))
+    if refusal:
+        status, failure = describe(refusal)
+        return json_response({**failure, "report": report.model_dump()}, status, headers)
+    return Response(report.model_dump_json(), headers=headers, media_type=JSON)
 
 
 def _assess(service: Service, body: schemas.AssessRequest) -> Response:
     claims = [Claim(as_text(each.text, "text"), as_context(each.context)) for each in body.claims]
-    found = service.verifier.assess(claims)
+    readings = service.verifier.read([claim.text for claim in claims] if body.scope else [])
+    reasons = {text: reason_to_skip(reading) for text, reading in readings.items()}
+    scored = iter(service.verifier.assess([each for each in claims if not reasons.get(each.text)]))
+    found = [
+        Assessment(reason=reason) if (reason := reasons.get(claim.text)) else next(scored)
+        for claim in claims
+    ]
+    _count(service, [each.score for each in found])
     return json_response({"assessments": [each._asdict() for each in found]})
 
 
-def _read(service: Service, body: schemas.AssessRequest) -> Response:
+def _count(service: Service, scores: Sequence[float | None]) -> None:
+    """Count statements that have no report, by their verdict at the server's threshold."""
+    threshold = service.guard().threshold
+    service.metrics.count(
+        "unchecked" if score is None else "implausible" if score < threshold else "plausible"
+        for score in scores
+    )
+
+
+def _read(service: Service, body: schemas.ReadRequest) -> Response:
     texts = [as_text(each.text, "text") for each in body.claims]
     found = service.verifier.read(texts)
     return json_response({"readings": [found[text]._asdict() for text in texts if found]})
@@ -119,56 +129,3 @@ def _read(service: Service, body: schemas.AssessRequest) -> Response:
 
 def _drop(service: Service, body: schemas.DropRequest) -> str:
     return drop_statements(service.guard(), as_text(body.text, "text"), set(body.starts))
-
-
-async def _request_lines(request: Request) -> AsyncIterator[bytes]:
-    if media_type(request.headers.get("content-type")) == JSON:
-        yield await request.body()
-        return
-    async for line in split_lines(request.stream()):
-        if line.strip():
-            yield line
-
-
-async def split_lines(source: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """Cuts at line feeds alone. Text helpers also cut at U+2028, which JSON strings may hold."""
-    pending = bytearray()
-    async for data in source:
-        *ends, rest = data.split(b"\n")
-        for end in ends:
-            yield bytes(pending + end).removesuffix(b"\r")
-            pending.clear()
-        pending += rest
-    if pending:
-        yield bytes(pending)
-
-
-async def _events(
-    service: Service, start: schemas.StreamStart, lines: AsyncIterator[bytes]
-) -> AsyncGenerator[bytes, None]:
-    def release(text: str | None) -> Iterator[bytes]:
-        for piece in [""] if text is None else _pieces(text):
-            for released in session.feed(piece, last=text is None):
-                yield encode({"text": released}) + b"\n"
-
-    async def texts() -> AsyncIterator[str | None]:
-        yield start.text
-        async for line in lines:
-            yield schemas.StreamChunk.model_validate_json(line).text
-        yield None
-
-    def ending() -> bytes:
-        report = session.report
-        full = {"report": report.model_dump()} if start.report else {}
-        return encode({"done": True, "ok": report.ok, "flagged": flags(report), **full}) + b"\n"
-
-    try:
-        guard = service.guard(start.action, start.threshold, start.scope)
-        session = Session(guard, start.context)
-        async for text in texts():
-            async for event in service.iterate(release(text)):
-                yield event
-        yield await service.run(ending)
-    except Exception as error:
-        service.metrics.broken_streams.inc()
-        yield encode(describe(error)[1]) + b"\n"

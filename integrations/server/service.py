@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from copy import copy
 from typing import TypeVar
 
 import anyio
@@ -16,10 +17,12 @@ from veraguard.pipeline.report import Action
 from veraguard.verifiers.claims import Assessment, Claim, Reading
 from veraguard.verifiers.verifier import Verifier
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FIRST_SLICE = 32
 _SLICE_SECONDS = 1
+_WARM_UP = "Water is wet."
 
 
 class Service:
@@ -32,7 +35,8 @@ class Service:
         self._threads = anyio.CapacityLimiter(threads)
         self._settled = threading.Event()
         self._starting = threading.Lock()
-        self.verifier = Verifier(lambda: self, guard.verifier.name, reader=self.read)
+        self.verifier = self._for_requests(guard.verifier)
+        self._second_opinion = guard.second_opinion and self._for_requests(guard.second_opinion)
 
     def start_loading(self) -> None:
         if self._starting.acquire(blocking=False):
@@ -40,14 +44,20 @@ class Service:
             threading.Thread(target=self._load, name="veraguard-load", daemon=True).start()
 
     def _load(self) -> None:
+        loading = self._given.verifier
         try:
-            self._given.verifier.assess([Claim("Water is wet.")])
+            loading.assess([Claim(_WARM_UP)])
             if self._given.scope:
-                self._given.verifier.read(["Water is wet."])
+                loading.read([_WARM_UP])
+            if self._given.second_opinion:
+                loading = self._given.second_opinion
+                loading.assess([Claim(_WARM_UP)])
+            # The first look at `calibrated` may ask the hub, which no request should wait for.
+            caveat = "" if self.verifier.calibrated else "; its scores are not calibrated"
             self.metrics.ready.set(1)
-            log.info("%s is ready", self.verifier.name)
+            log.info("%s is ready%s", self.verifier.name, caveat)
         except Exception as error:
-            self.failure = ModelError(f"cannot load {self.verifier.name}: {summarise(error)}")
+            self.failure = ModelError(f"cannot load {loading.name}: {summarise(error)}")
             self.failure.__cause__ = error
         finally:
             self._settled.set()
@@ -65,13 +75,12 @@ class Service:
         scope: bool | None = None,
     ) -> Guard:
         """A guard to use inside `run`, with the server's settings where none are given."""
-        given = self._given
-        return Guard(
-            self.verifier,
-            action or given.action,
-            given.threshold if threshold is None else threshold,
-            scope=given.scope if scope is None else scope,
-        )
+        guard = copy(self._given)
+        guard.verifier, guard.second_opinion = self.verifier, self._second_opinion
+        guard.action = action or guard.action
+        guard.threshold = guard.threshold if threshold is None else threshold
+        guard.scope = guard.scope if scope is None else scope
+        return guard
 
     async def run(self, work: Callable[[], Result]) -> Result:
         """A cancelled call waits for its thread, so the queue's bound holds when clients leave."""
@@ -81,31 +90,51 @@ class Service:
         while (item := await self.run(lambda: next(items, None))) is not None:
             yield item
 
-    def read(self, sentences: Sequence[str]) -> list[Reading]:
-        return list(self._given.verifier.read(sentences).values())
+    def _for_requests(self, verifier: Verifier) -> Verifier:
+        backend = _RequestBackend(verifier, self._wait_until_loaded)
+        return Verifier(
+            lambda: backend,
+            verifier.name,
+            reader=backend.read,
+            calibrated=lambda: verifier.calibrated,
+        )
 
-    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
-        """Works in slices of about a second, and stops between them if the client has left."""
+    def _wait_until_loaded(self) -> None:
         self.start_loading()  # An app that is mounted inside another is never told of startup.
         while not self._settled.wait(0.05):
             anyio.from_thread.check_cancelled()
         if self.failure:
             raise ModelError(str(self.failure))
-        order = sorted(range(len(claims)), key=lambda index: len(claims[index].text))
-        found: dict[int, Assessment] = {}
-        size = _FIRST_SLICE
-        while picked := order[len(found) : len(found) + size]:
-            anyio.from_thread.check_cancelled()
-            start = time.monotonic()
-            results = self._given.verifier.assess([claims[i] for i in picked])
-            found.update(zip(picked, results, strict=True))
-            self._count(results)
-            size *= 2 if time.monotonic() - start < _SLICE_SECONDS else 1
-        return [found[index] for index in range(len(claims))]
 
-    def _count(self, results: list[Assessment]) -> None:
-        scores = [each.score for each in results if each.score is not None]
-        low = sum(score < self._given.threshold for score in scores)
-        self.metrics.statements.labels("implausible").inc(low)
-        self.metrics.statements.labels("plausible").inc(len(scores) - low)
-        self.metrics.statements.labels("unchecked").inc(len(results) - len(scores))
+
+class _RequestBackend:
+    """Calls a verifier for a request: after the server has loaded, and until the client leaves."""
+
+    def __init__(self, verifier: Verifier, wait_until_loaded: Callable[[], None]) -> None:
+        self._verifier = verifier
+        self._wait_until_loaded = wait_until_loaded
+
+    def read(self, sentences: Sequence[str]) -> list[Reading]:
+        self._wait_until_loaded()
+        return _in_slices(lambda some: list(self._verifier.read(some).values()), sentences)
+
+    def assess(self, claims: Sequence[Claim]) -> list[Assessment]:
+        self._wait_until_loaded()
+        by_length = sorted(claims, key=lambda claim: len(claim.text))
+        found = dict(zip(by_length, _in_slices(self._verifier.assess, by_length), strict=True))
+        return [found[claim] for claim in claims]
+
+
+def _in_slices(
+    work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
+) -> list[Result]:
+    """Works in slices of about a second, and stops between them if the client has left."""
+    results: list[Result] = []
+    done, size = 0, _FIRST_SLICE
+    while done < len(items):
+        anyio.from_thread.check_cancelled()
+        start = time.monotonic()
+        results += work(items[done : done + size])
+        done += size
+        size *= 2 if time.monotonic() - start < _SLICE_SECONDS else 1
+    return results

@@ -13,6 +13,7 @@ import uvicorn
 
 from veraguard import Guard
 from veraguard.integrations.server import create_app
+from veraguard.integrations.server.running import configure
 from veraguard.testing import FakeVerifier
 
 PATIENCE = 30
@@ -31,7 +32,9 @@ def wait_until(condition):
 @contextmanager
 def running(app, port=0):
     """Yield a client for `app` under uvicorn."""
-    config = uvicorn.Config(app, port=port, ws="none", log_config=None, timeout_graceful_shutdown=5)
+    options = {"port": port, "log_config": None, "timeout_graceful_shutdown": 5}
+    is_ours = hasattr(app.state, "service")
+    config = configure(app, **options) if is_ours else uvicorn.Config(app, ws="none", **options)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()

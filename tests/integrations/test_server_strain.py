@@ -21,10 +21,12 @@ from tests.integrations.server_helpers import (
     Upload,
     in_flight,
     metric,
+    running,
     serving,
     wait_until,
 )
-from veraguard import Verifier
+from veraguard import Guard, Verifier
+from veraguard.integrations.server import create_app
 from veraguard.model.batching import Batcher
 from veraguard.verifiers.claims import Assessment
 
@@ -54,12 +56,17 @@ def test_the_model_loads_once_and_ready_follows_it(cheese):
     assert loads == [1]
 
 
-def test_a_failed_load_is_reported():
+@pytest.mark.parametrize("is_second", [False, True])
+def test_a_failed_load_is_reported(cheese, is_second):
     def load():
         raise OSError("the disk is gone")
 
-    with serving(Verifier(load, "broken")) as client:
-        assert "the disk is gone" in check(client).json()["error"]["message"]
+    broken = Verifier(load, "broken")
+    guard = Guard(cheese, second_opinion=broken) if is_second else Guard(broken)
+    with running(create_app(guard)) as client:
+        read = client.post("/v1/read", json={"claims": [{"text": TEXT}]})
+        for answer in (read, check(client), client.post("/v1/stream", json={"text": TEXT})):
+            assert answer.json()["error"]["message"] == "cannot load broken: the disk is gone"
         assert client.get("/ready").status_code == 503
 
 
@@ -125,6 +132,55 @@ def test_a_stalled_upload_gives_up_its_place(cheese):
         wait_until(lambda: in_flight(client) == 0)
 
 
+HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n"
+POST = (
+    b"POST /v1/%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: %s\r\nContent-Length: 9999\r\n\r\n{"
+)
+
+
+@pytest.mark.parametrize(
+    ("sent", "trickles"),
+    [
+        pytest.param(b"", False, id="nothing"),
+        pytest.param(HEALTH, False, id="half of the headers"),
+        pytest.param(HEALTH, True, id="endless headers"),
+        pytest.param(HEALTH + b"\r\n" + HEALTH, True, id="the second request's headers"),
+        pytest.param(POST % (b"check", b"text/plain"), True, id="a refused body"),
+        pytest.param(POST % (b"check", b"application/json"), False, id="a body"),
+        pytest.param(POST % (b"stream", LINES.encode()) + b"}\n", False, id="a stream"),
+    ],
+)
+def test_a_connection_that_stalls_is_closed(cheese, sent, trickles):
+    def is_closed():
+        try:
+            if trickles:
+                connection.sendall(b"x")
+            return connection.recv(4096) == b""
+        except TimeoutError:
+            return False
+        except ConnectionError:
+            return True
+
+    with (
+        serving(cheese, timeout=0.2) as client,
+        socket.create_connection(("127.0.0.1", client.base_url.port)) as connection,
+    ):
+        connection.sendall(sent)
+        connection.settimeout(0.02)
+        wait_until(is_closed)
+
+
+def test_a_slow_check_outlasts_the_wait_for_headers():
+    verifier = Paused()
+    with serving(verifier, timeout=0.5) as client, Upload(client, "/v1/check") as upload:
+        upload.send({"text": TEXT}).end()
+        assert verifier.reached.wait(PATIENCE)
+        with socket.create_connection(("127.0.0.1", client.base_url.port), PATIENCE) as later:
+            assert later.recv(1) == b""
+        verifier.resume.set()
+        assert upload.line()["text"] == CLEAN
+
+
 def test_clients_that_leave_halfway_cost_nothing(cheese, caplog):
     with serving(cheese) as client:
         with ExitStack() as uploads:
@@ -167,7 +223,12 @@ def score(statement):
         input()
     return 0.02 if "cheese" in statement else 0.98
 
-Verifier.load = lambda *_, **__: FakeVerifier(score)
+def load(model, **_):
+    verifier = FakeVerifier(score)
+    verifier.name = model
+    return verifier
+
+Verifier.load = load
 main()
 """
 
@@ -204,10 +265,18 @@ def test_shutdown_finishes_what_it_began(stop):
     assert "cheese" not in log
 
 
+def test_the_command_takes_a_second_opinion():
+    with command("--port", "0", "--second-opinion", "other", "--threshold", "0.97") as process:
+        url = re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
+        with httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False) as client:
+            client.headers["Authorization"] = "Bearer secret"
+            assert check(client, "Ice is cold.").json()["statements"][0]["decided_by"] == "other"
+
+
 def test_the_command_stops_with_the_cause_when_it_cannot_serve():
     with command("--port", "0", "--model", "broken") as process:
         assert process.wait(PATIENCE) == 2
-        assert process.stderr.read().endswith("cannot load fake: the disk is gone\n")
+        assert process.stderr.read().endswith("cannot load broken: the disk is gone\n")
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
         command("--port", str(taken.getsockname()[1])) as process,
