@@ -170,6 +170,11 @@ def test_a_title_is_not_taken_for_the_header(read, title):
     assert [row.values for row in read(f"{title}\nID,Text\n1,a\n")] == [{"ID": "1", "Text": "a"}]
 
 
+@pytest.mark.parametrize("title", ["Answers\n", "Answers of May", "Answers, May 2024\n"])
+def test_a_one_column_file_may_have_a_title(read, title):
+    assert [row.values for row in read(f"{title}\ntext\na\n")] == [{"text": "a"}]
+
+
 def test_a_column_name_may_hold_a_line_break(read):
     assert read('text,"my\nnote"\na,b\n') == [Row(3, {"text": "a", "my\nnote": "b"})]
 

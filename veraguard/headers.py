@@ -14,10 +14,13 @@ def split_line(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def is_header_of(upper: str, lower: str, separators: str) -> bool:
-    """Whether `lower` is a row under the header `upper`, rather than a header under a title."""
+def is_header_of(upper: str, lower: str, separators: str, after_gap: bool = False) -> bool:
+    """Whether `lower` is a row under the header `upper`, rather than a header under a title.
+
+    `after_gap` says that an empty line comes just before `lower`.
+    """
     widest = _columns(lower, separators)
-    if re.fullmatch(r'"?[^\W\d]\w*"?', upper.strip()):
+    if not after_gap and re.fullmatch(r'"?[^\W\d]\w*"?', upper.strip()):
         return len(widest) == 1 or _has_value(widest)
     for separator in separators:
         names, cells = _filled(upper, separator), _filled(lower, separator)

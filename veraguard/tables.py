@@ -144,7 +144,7 @@ class Table:
         return " or ".join(repr(",".join(layout)) for layout in self._layouts)
 
     def _read_header(self) -> None:
-        separators = SEPARATORS
+        separators, previous = SEPARATORS, 0
         above: list[str] = []
         filled = ((number, line) for number, line in self._lines() if not _FILLER.fullmatch(line))
         for number, line in islice(filled, MAX_TITLE_LINES):
@@ -159,7 +159,9 @@ class Table:
                 separators = declared[1]
                 continue
             fitting = [each for each in separators if self._has_required(split_line(line, each))]
-            if fitting and not any(is_header_of(each, line, separators) for each in above):
+            after_gap, previous = number > previous + 1, number
+            is_row = (is_header_of(each, line, separators, after_gap) for each in above)
+            if fitting and not any(is_row):
                 self._take_header(number, line, fitting)
                 return
             above.append(line[:_TITLE_CHARS])

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from veraguard.arguments import as_context
+from veraguard.cli.options import load_second_opinion, load_verifier
 from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
 from veraguard.model.request import PACKAGED, Precision
 from veraguard.pipeline.report import Action
-from veraguard.verifiers.verifier import Verifier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +22,9 @@ class Settings:
     threshold: float
     scope: bool
     model: str
+    base_url: str | None
+    second_opinion: str | None
+    second_opinion_url: str | None
     device: str
     precision: Precision
 
@@ -37,29 +40,46 @@ class Settings:
         return [self.column] if self.context_column is None else [self.column, self.context_column]
 
     def guard(self) -> Guard:
-        verifier = Verifier.load(self.model, device=self.device, precision=self.precision)
-        return Guard(verifier, self.action, self.threshold, scope=self.scope)
+        verifier = load_verifier(self.model, self.base_url, self.device, self.precision)
+        second = load_second_opinion(self.second_opinion, self.second_opinion_url, self.device)
+        return Guard(verifier, self.action, self.threshold, scope=self.scope, second_opinion=second)
 
     def anchored(self) -> Self:
         """The same settings for a process with another working directory."""
-        folder = self._model_folder()
-        return self if folder is None else replace(self, model=str(folder))
+        return replace(
+            self,
+            model=_folder(self.model, self.base_url) or self.model,
+            second_opinion=_folder(self.second_opinion, self.second_opinion_url)
+            or self.second_opinion,
+        )
 
     def identity(self) -> dict[str, Any]:
-        """What may not change within a job. The device may, so that a job can move."""
+        """What may not change within a job. The device may, so that a job can move.
+
+        A journal that lacks an entry has None for it, so None must be each new setting's default.
+        """
         fields = asdict(self.anchored())
         del fields["device"]
-        folder = self._model_folder()
-        files = {file.name: file.stat() for file in folder.iterdir()} if folder else {}
+        second = _folder(self.second_opinion, self.second_opinion_url)
         return {f"--{name.replace('_', '-')}": value for name, value in fields.items()} | {
-            "the model's files": {
-                name: [stat.st_size, stat.st_mtime_ns]
-                for name, stat in files.items()
-                if name.endswith((".safetensors", ".bin", "verifier.json", "config.json"))
-            },
+            "the model's files": _model_files(_folder(self.model, self.base_url)),
+            "the second opinion's files": _model_files(second) or None,
             "veraguard's version": version("veraguard"),
         }
 
-    def _model_folder(self) -> Path | None:
-        folder = Path(self.model).expanduser()
-        return folder.resolve() if self.model not in PACKAGED and folder.is_dir() else None
+
+def _folder(model: str | None, server: str | None) -> str | None:
+    """The absolute path of a model that is a folder on this machine."""
+    if model is None or server is not None or model in PACKAGED:
+        return None
+    folder = Path(model).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else None
+
+
+def _model_files(folder: str | None) -> dict[str, list[int]]:
+    """The size and time of each file that decides a model's scores."""
+    return {
+        file.name: [file.stat().st_size, file.stat().st_mtime_ns]
+        for file in (Path(folder).iterdir() if folder else ())
+        if file.name.endswith((".safetensors", ".bin", "verifier.json", "config.json"))
+    }

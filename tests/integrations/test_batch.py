@@ -62,20 +62,28 @@ def test_every_format_becomes_every_other_in_order(tmp_path, source, output):
 
 
 def test_the_added_columns(tmp_path):
-    source = write_lines(tmp_path / "in.jsonl", [{"text": f"{GOOD} {BAD} Is it?"}])
+    source = write_lines(tmp_path / "in.jsonl", [{"text": f"{GOOD} {BAD} Do fish swim?"}])
     assert run(source, "out.jsonl", "--action", "drop").exit_code == 1
     assert read_lines(tmp_path / "out.jsonl") == [
         {
-            "text": f"{GOOD} {BAD} Is it?",
+            "text": f"{GOOD} {BAD} Do fish swim?",
             "veraguard_ok": False,
             "veraguard_checked": 2,
             "veraguard_unchecked": 1,
             "veraguard_min_score": 0.02,
             "veraguard_flagged": [{"text": BAD, "score": 0.02}],
-            "veraguard_text": f"{GOOD} Is it?",
+            "veraguard_text": f"{GOOD} Do fish swim?",
             "veraguard_error": None,
         }
     ]
+
+
+def test_a_second_opinion_settles_a_doubtful_row(tmp_path, monkeypatch):
+    models = {"builtin": FakeVerifier(lambda _: 0.55), "judge": FakeVerifier(lambda _: 0.01)}
+    monkeypatch.setattr(Verifier, "load", lambda name, **_: models[name])
+    source = write_lines(tmp_path / "in.jsonl", [{"text": BAD}])
+    assert run(source, "alone.jsonl").exit_code == 0
+    assert run(source, "out.jsonl", "--second-opinion", "judge").exit_code == 1
 
 
 def test_nothing_flagged_exits_0_and_null_is_empty(tmp_path):

@@ -74,6 +74,7 @@ def test_a_failure_while_writing_costs_no_checking(progress, received, tmp_path,
         "--context-column text",
         "--model other/model",
         "--precision bf16",
+        "--second-opinion other/model",
     ],
 )
 def test_other_settings_are_refused(progress, change):

@@ -12,7 +12,6 @@ from veraguard.cli.check import write
 from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError
 from veraguard.pipeline.render import printable
-from veraguard.verifiers.verifier import Verifier
 
 MAX_SENTENCES = 10_000
 
@@ -25,12 +24,13 @@ def choose(
     file: options.FileOption = None,
     context: options.ContextOption = None,
     model: options.ModelOption = "builtin",
+    base_url: options.BaseUrlOption = None,
     device: options.DeviceOption = "auto",
     precision: options.PrecisionOption = "auto",
     json: Annotated[bool, typer.Option("--json", help="Write its index and every score.")] = False,
 ) -> None:
     """Print the sentence that makes most sense."""
-    verifier = Verifier.load(model, device=device, precision=precision)
+    verifier = options.load_verifier(model, base_url, device, precision)
     if file is not None or len(sentences or []) < 2:
         chunks = read_chunks(sentences[0] if sentences else None, file)
         lines = map(str.strip, chain.from_iterable(read_lines(chunks)))

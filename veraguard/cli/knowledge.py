@@ -16,7 +16,6 @@ from veraguard.knowledge import Answer, Pipeline, RecordedGenerator, read_questi
 from veraguard.knowledge.answering import UNIFIED_QA
 from veraguard.knowledge.display import for_terminal
 from veraguard.knowledge.results import most_probable
-from veraguard.verifiers.verifier import Verifier
 
 
 def _source(text: str) -> Any:
@@ -33,7 +32,7 @@ def knowledge(
     max_tokens: Annotated[int | None, _source("Tokens a sample: 64, or Rainier's 32.")] = None,
     seed: Annotated[int | None, _source("The seed of the samples; 0 if unset.")] = None,
     concurrency: Annotated[int | None, _source("Requests at once; 8 if unset.")] = None,
-    extra: Annotated[str | None, _source("More fields for each request, as JSON.")] = None,
+    extra: Annotated[str | None, _source("Request fields or vLLM options, as JSON.")] = None,
     recorded: Annotated[Path | None, _source("A file that holds it; else FILE itself.")] = None,
     qa: Annotated[str, typer.Option(help="The seq2seq model that answers.")] = UNIFIED_QA,
     threshold: options.ThresholdOption = 0.5,
@@ -43,6 +42,7 @@ def knowledge(
     ] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Keep nothing on disk.")] = False,
     model: options.ModelOption = "builtin",
+    base_url: options.BaseUrlOption = None,
     device: options.DeviceOption = "auto",
     precision: options.PrecisionOption = "auto",
     json: Annotated[bool, typer.Option("--json", help="Write JSON lines.")] = False,
@@ -57,7 +57,7 @@ def knowledge(
     source = build_generator(generator, engine, url, prompt, device, concurrency, extra, **sampling)
     pipeline = Pipeline(
         source or RecordedGenerator(recorded or file),
-        Verifier.load(model, device=device, precision=precision),
+        options.load_verifier(model, base_url, device, precision),
         threshold,
         qa=qa,
         split=split,

@@ -15,7 +15,6 @@ from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError
 from veraguard.tables import JSON_SUFFIXES, BadRow, Table
 from veraguard.verifiers.claims import Claim
-from veraguard.verifiers.verifier import Verifier
 
 _TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
 _LINES_AT_ONCE = 256
@@ -37,11 +36,12 @@ def score(
     ] = None,
     context: options.ContextOption = None,
     model: options.ModelOption = "builtin",
+    base_url: options.BaseUrlOption = None,
     device: options.DeviceOption = "auto",
     precision: options.PrecisionOption = "auto",
 ) -> None:
     """Score one statement a line, whatever it says, and write JSON lines."""
-    verifier = Verifier.load(model, device=device, precision=precision)
+    verifier = options.load_verifier(model, base_url, device, precision)
     context = as_context(context)
     if file is not None and text is None and (column or file.suffix.lower() in _TABLE_SUFFIXES):
         arrivals: Iterator[Iterator[_Line]] = iter([_cells(file, column or "statement")])
