@@ -39,6 +39,7 @@ HOSTILE: dict[str, Callable[[int], str]] = {
     "one line of reasoning": partial(_repeat, "</thin ", before="<think>"),
     "tags that never finish": partial(_repeat, "<|tool_calls_section_begi 【a [[ ![ <sup> "),
     "citations": partial(_repeat, "[1]", before="Ice is cold."),
+    "links in parentheses": partial(_repeat, "(" + "[a](b)" * 100 + "x) "),
     "emoji": partial(_repeat, "🧊 Ice "),
     "short lines": partial(_repeat, "Ice and the\n"),
     "nested JSON": partial(_repeat, '{"a":['),

@@ -1,7 +1,8 @@
 import pytest
 
 from benchmarks.text_fidelity import damage, split_stream
-from tests.text.helpers import cleaned, scored
+from tests.text.helpers import cleaned, keeps, scored
+from veraguard.text import Assembler
 
 BAD = "Rocks are cheese."
 
@@ -140,6 +141,15 @@ def test_a_speaker_stays_with_what_is_left_of_the_turn(text, expected):
 def test_an_image_outlives_its_sentence(image, sentence):
     text = f"Ice is cold.\n\n{sentence.format(image)}\n\nFire is hot."
     check(text, f"Ice is cold.\n\n{image}\n\nFire is hot.")
+
+
+def test_the_assembler_names_the_labels_that_went():
+    assembler = Assembler()
+    segments, tail = split_stream([f'**A**: {BAD}\n**B**: Ice is cold.\n\n["**C**: {BAD}"]'])
+    for segment in segments:
+        assembler.add(segment, keeps(segment))
+    assembler.close(tail)
+    assert [label.text for label in assembler.dropped_labels] == ["**A**:", "**C**:"]
 
 
 def test_marks_go_when_all_that_they_hold_goes():

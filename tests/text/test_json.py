@@ -1,10 +1,12 @@
 import json
+import random
 import re
 
 import pytest
 
-from benchmarks.text_fidelity import is_lossless
+from benchmarks.text_fidelity import assemble, is_lossless, random_chunks, split_stream
 from tests.text.helpers import check, cleaned, scored
+from tests.text.test_properties import NOISE
 from veraguard.text import Splitter, split
 
 BAD, GOOD = "Rocks are cheese.", "Ice is cold."
@@ -34,6 +36,7 @@ FRAMES = [
         ({"a": f'"{BAD} {GOOD}" "{GOOD} {BAD}"'}, {"a": f'"{GOOD}" "{GOOD}"'}),
         ({"a": f"- {BAD}\n  - {GOOD}\n  - {GOOD}\n"}, {"a": f"- {GOOD}\n- {GOOD}\n"}),
         ({"a": f"{BAD} # is a sign."}, {"a": "\\# is a sign."}),
+        ({"a": "Cows lay cheese", "b": "All about cheese"}, {"a": "", "b": "All about cheese"}),
         ({"name": "Tom", "bio": BAD}, {"name": "Tom", "bio": ""}),
         ({"topic": "x", "arguments": [BAD, GOOD]}, {"topic": "x", "arguments": [GOOD]}),
     ],
@@ -64,6 +67,20 @@ def test_a_drop_leaves_valid_json(value, expected, indent):
 )
 def test_keys_ids_short_values_and_tool_calls_are_never_scored(value):
     assert scored(json.dumps(value)) == scored(f"```json\n{json.dumps(value, indent=1)}\n```") == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_drops_from_any_strings_leave_valid_json(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        a, b, c = ("".join(rng.choices(NOISE, k=rng.randint(0, 15))) for _ in range(3))
+        text = json.dumps({"a": a, "b": [b, c, 1, a], "c": [c]}, ensure_ascii=rng.random() < 0.5)
+        assert is_lossless(text, random_chunks(text, rng)), text
+        segments, tail = split_stream([text])
+        verdicts = [not each.layout.field or rng.random() < 0.5 for each in segments]
+        value = json.loads(assemble(segments, tail, verdicts))
+        assert list(value) == ["a", "b", "c"], text
+        assert 1 in value["b"], text
 
 
 def test_a_sentence_has_its_span_in_the_source_and_its_key():

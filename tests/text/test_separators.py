@@ -49,6 +49,7 @@ def test_a_true_line_outlives_its_neighbour(text, expected):
         "Water is found on planet\nEarth and Mars.",
         "The long and winding river that runs through the middle of old\nLondon is the Thames.",
         "It is the book\nI have read.",
+        "🧙 represents a wizard.",
         "I ❤️ New York in May.",
         "We had a 🍕 Friday at work.",
     ],

@@ -17,7 +17,8 @@ class Assembler:
     """
 
     def __init__(self) -> None:
-        self._text = Prose()
+        self.dropped_labels: list[Segment] = []  # those that went with all that was under them
+        self._text = Prose(self.dropped_labels)
         self._field: _Field | None = None
 
     def add(self, segment: Segment, keep: bool) -> str:
@@ -31,7 +32,7 @@ class Assembler:
         self._field = None
         if layout.field:
             opening, quote, gap = gap.rpartition('"') if layout.field == "json" else (gap, "", "")
-            self._field = _Field(layout, self._text.outdent(opening) + quote)
+            self._field = _Field(layout, self._text.outdent(opening) + quote, self.dropped_labels)
         segment = replace(segment, layout=layout._replace(gap=gap))
         return output + (self._field or self._text).add(segment, keep)
 
@@ -45,11 +46,11 @@ class Assembler:
 class _Field:
     """A table cell or JSON string. The syntax that opens it waits until something in it is kept."""
 
-    def __init__(self, layout: Layout, opening: str) -> None:
+    def __init__(self, layout: Layout, opening: str, dropped_labels: list[Segment]) -> None:
         self.start = layout.field_start
         self._is_json, self._in_array = layout.field == "json", layout.in_array
         self._opening: str | None = opening
-        self._text = Prose(self._is_json)
+        self._text = Prose(dropped_labels, self._is_json)
 
     def add(self, segment: Segment, keep: bool) -> str:
         return self._opened(self._text.add(segment, keep))

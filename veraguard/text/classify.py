@@ -64,6 +64,14 @@ def is_sentence(plain: str) -> bool:
     return is_long and plain.rstrip(_CLOSERS).endswith((".", "!"))
 
 
+def is_short_value(plain: str) -> bool:
+    """Whether it is like "dark blue" or "All about ice", and unlike "Cows lay eggs"."""
+    words = plain.split()
+    if len(words) > 3 or is_sentence(plain):
+        return False
+    return len(words) < 3 or not plain[0].isupper() or is_function_word(words[1])
+
+
 def claim_in_question(plain: str) -> str | None:
     """The statement that "Did you know that ...?" or "..., isn't it?" makes, or None."""
     if "?" not in plain[-3:] or len(plain) > MAX_PLAIN:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 
-from veraguard.text.classify import is_sentence
+from veraguard.text.classify import is_short_value
 from veraguard.text.escapes import ESCAPE, unescape
 from veraguard.text.segment import Layout, Segment
 from veraguard.text.source import NOT_SPACE, Reading, Source
@@ -85,8 +85,8 @@ class JsonString:
                 in_array=place.in_array,
             )
             reason, plain = segment.reason, segment.plain
-            if reason is None and len(plain.split()) < 4 and not is_sentence(plain):
-                reason = "fragment"  # a value such as "dark blue"
+            if reason is None and is_short_value(plain):
+                reason = "fragment"
             text = held[start - base : end - base]
             source.segments.append(Segment(start, end, text, plain, reason, layout))
             previous = end

@@ -15,6 +15,8 @@ _MARKER = re.compile(r"[-+*]|(?:\d{1,9}|[a-hA-H]|[IVX]{1,4})[.)]")
 # Bullets, arrows, circled numbers, shapes and emoji. A keycap is a digit and then its frame.
 _SYMBOLS = f"•‣⁃·–\u2190-\u21ff\u2460-\u24ff\u25a0-\u25ff{EMOJI}"
 _NOT_SYMBOL = re.compile(f"[^{_SYMBOLS}\u20e3]")
+_NOT_LOWER_CASE = re.compile(r"[^a-z]")
+_ABOUT_SYMBOL = re.compile(r"is|are|can|could|means|represents|shows|stands|suggests|symboli[sz]es")
 _NOT_RULE = re.compile(r"[^-=_*|: \t]")
 _NOT_TASK_BOX = re.compile(r"[^ xX\]]")
 THEMATIC_BREAK = re.compile(r"([-*_])(?:[ \t]*\1){2,}")
@@ -104,9 +106,11 @@ def _list_marker(source: Source, position: int, wrapped: bool) -> Reading[str]:
 
 def _symbol_marker(source: Source, position: int, digit: str) -> Reading[str]:
     symbols, stop = yield from source.until(_NOT_SYMBOL, position + len(digit), 12)
-    _, content = yield from source.find(NOT_SPACE, position + len(digit + symbols))
-    is_bullet = symbols and (stop.isspace() or stop.isupper()) and content not in "\r\n"
-    return digit + symbols if is_bullet else ""
+    start, content = yield from source.find(NOT_SPACE, position + len(digit + symbols))
+    if not symbols or not (stop.isspace() or stop.isupper()) or content in "\r\n":
+        return ""
+    word, _ = yield from source.until(_NOT_LOWER_CASE, start, 12)
+    return "" if symbols > "\u2600" and _ABOUT_SYMBOL.fullmatch(word) else digit + symbols
 
 
 def _is_task_box(source: Source, position: int) -> Reading[bool]:

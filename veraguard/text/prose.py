@@ -1,6 +1,7 @@
 """Write the kept segments of one text, so that marks, labels and lists stay whole."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from veraguard.text.escapes import escape, unescape
@@ -18,8 +19,10 @@ _SPEAKER = re.compile(
 class Prose:
     """Builds a whole answer, a table cell, or (with `is_json`) the inside of a JSON string."""
 
-    def __init__(self, is_json: bool = False) -> None:
-        self._escape, self._unescape = (escape, unescape) if is_json else (str, str)
+    def __init__(self, dropped_labels: list[Segment], is_json: bool = False) -> None:
+        self._dropped_labels = dropped_labels
+        self._escape: Callable[[str], str] = escape if is_json else str
+        self._unescape: Callable[[str], str] = unescape if is_json else str
         self._gone: set[Container] = set()  # dropped list items whose children took their place
         self._speaker = ""  # "Name: " from a dropped sentence, for the next kept one of that turn
         self._speaker_block = self._dialogue_block = -1
@@ -72,6 +75,7 @@ class Prose:
         if hole_after is None:
             return self._write_label(label)
         self._hole, self._label = self._hole_before_label, None
+        self._dropped_labels.append(label)
         self._drop(label)
         if self._hole:
             self._hole.absorb(hole_after)
@@ -129,10 +133,9 @@ class Prose:
         openers = "".join(mark.opener for mark in layout.inherits if mark not in self._marks)
         text = self._speaker + self._escape(openers) + self._outdent(segment.text, layout)
         was_inside_line = segment.start != layout.block and not LINE_BREAK.search(layout.gap)
-        starts_line = self._last is None or LINE_BREAK.search(gap)
-        if was_inside_line and starts_line and layout.field != "cell":
-            if start := _BLOCK_START.match(text):
-                text = start[0] + self._escape("\\") + text[start.end() :]
+        starts_line = (self._last is None or LINE_BREAK.search(gap)) and layout.field != "cell"
+        if was_inside_line and starts_line and (start := _BLOCK_START.match(text)):
+            text = start[0] + self._escape("\\") + text[start.end() :]
         return self._escape(gap), text
 
 

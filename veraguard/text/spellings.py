@@ -92,6 +92,7 @@ TOOL_CALL_KEYS = "(?:tool|function)_?(?:call|use)s?"
 
 _NUMBERS = r"\d{1,3}(?: ?[-–,;:] ?\d{1,3})*"
 _SOURCE = "(?:doc(?:ument)?|source|src|ref(?:erence)?|cite|citation|web|page|(?:attached_)?file)s?"
+_LINK = r"\[[^\[\]]+\]\((?:[^\s()]|\([^\s()]*\))+\)"
 _FILE_OR_SITE = r"[\w-]+(?:[ .][\w-]+){0,8}\.[a-z]{2,5}(?:#\S+)?"
 
 # This one stands before the sentence that it belongs to.
@@ -111,7 +112,7 @@ CITATIONS = (
     Citation("<sup>", r"[\[<].*", "</sup>"),
     Citation("<sup>", r".{1,20}", "</sup>", anywhere=False),
     Citation("[", rf"{_NUMBERS}|{_SOURCE}|@.+|{_FILE_OR_SITE}", "]", anywhere=False),
-    Citation("(", r"(?:\[[^\[\]]+\]\(\S+\)[,; ]*){1,9}", ")", anywhere=False),  # OpenAI search
+    Citation("(", rf"(?:{_LINK}[,; ]*)+", ")", anywhere=False),  # OpenAI search
     Citation("(", rf"{_SOURCE}(?::.+| ?{_NUMBERS})", ")", anywhere=False),
     Citation("(", r"(?-i:[A-Z])[^()]{1,60}(?:,|et al\.) \d{4}[a-z]?", ")", anywhere=False),
 )
