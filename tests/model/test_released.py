@@ -8,6 +8,7 @@ import torch
 from transformers import T5Config, T5EncoderModel
 
 from veraguard import ModelError, Verifier
+from veraguard.model.kinds import kind_of
 
 STATEMENTS = ["Rocks are very much like cheese and not like water.", "Ice is cold.", "fish fly"]
 
@@ -43,9 +44,8 @@ def test_scores_match_an_independent_computation(tiny_vera, precision, tolerance
     assert np.ptp(expected) > 4 * tolerance
 
 
-def test_a_plain_t5_is_refused(tiny_t5):
-    with pytest.raises(ModelError, match=r"not a Vera checkpoint.*T5ForConditionalGeneration"):
-        Verifier.load(tiny_t5)
+def test_a_plain_t5_is_not_taken_for_vera(tiny_t5, tiny_vera):
+    assert [kind_of(each, "it") for each in (tiny_t5, tiny_vera)] == ["instruct", "released"]
 
 
 def test_an_encoder_without_a_trained_head_is_refused_unless_overridden(copy):

@@ -26,7 +26,7 @@ _SETTINGS = (
     "merges.txt",
 )
 # In order of preference. Released Vera has only .bin files, which torch reads as tensors alone.
-_WEIGHT_FORMATS = (
+_WEIGHT_FORMATS: tuple[tuple[str, ...], ...] = (
     ("model.safetensors",),
     ("model.safetensors.index.json", "model?*.safetensors"),
     ("pytorch_model.bin",),
@@ -55,7 +55,7 @@ def find_settings(name: str) -> Path:
 
 class _NoBar(tqdm):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"disable": True})
+        super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
 
 
 class _Download:
