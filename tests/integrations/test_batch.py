@@ -16,6 +16,7 @@ from tests.integrations.batch_helpers import numbered, read_csv, read_lines, run
 from veraguard import errors
 from veraguard.cli.app import app
 from veraguard.formats.guard import Guard
+from veraguard.integrations.batch.ray_engine import _Worker
 from veraguard.testing import FakeVerifier
 from veraguard.verifiers.claims import Assessment
 from veraguard.verifiers.verifier import Verifier
@@ -128,6 +129,20 @@ def test_a_context_may_be_a_list_of_messages(tmp_path, monkeypatch, name):
     source = save(tmp_path / name, [{"text": GOOD, "chat": spell(each)} for each in (chat, [])])
     assert run(source, "out.jsonl", "--context-column", "chat").exit_code == 0
     assert contexts == [chat, []]
+
+
+def test_rows_survive_their_trip_to_a_ray_worker_as_json(tmp_path, monkeypatch):
+    def through_json(chunks, settings):
+        worker = _Worker(settings.anchored())
+        for chunk in chunks():
+            yield json.loads(worker({"chunk": [json.dumps(chunk)]})["answer"][0])
+
+    contexts = [None, "Why?", [{"role": "user", "content": "Why?"}], 5]
+    source = write_lines(tmp_path / "in.jsonl", [{"text": BAD, "chat": each} for each in contexts])
+    assert "Flagged: 3. Bad: 1" in run(source, "here.jsonl", "--context-column", "chat").stderr
+    monkeypatch.setattr("veraguard.integrations.batch.checking.check_here", through_json)
+    run(source, "there.jsonl", "--context-column", "chat")
+    assert read_lines(tmp_path / "there.jsonl") == read_lines(tmp_path / "here.jsonl")
 
 
 def test_a_context_that_is_neither_text_nor_messages_costs_only_its_row(tmp_path):
