@@ -1,6 +1,7 @@
-"""`@guarded` on a function, on a stream, and with retries. Fixed texts stand in for a model."""
+"""`@guarded` on a function, a stream, an object and retries. Fixed texts stand in for a model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from veraguard import Report, guarded
 
@@ -23,6 +24,17 @@ def stream_answer() -> Iterator[str]:
         yield DRAFT[start : start + 4]
 
 
+@dataclass
+class Facts:
+    topic: str
+    facts: list[str]
+
+
+@guarded(action="drop")
+def answer_as_object() -> Facts:
+    return Facts("nature", ["Ice melts in the sun.", "Fish ride bicycles to school."])
+
+
 @guarded(action="drop", retries=2, feedback="avoid")
 def answer_carefully(avoid: Sequence[str] = ()) -> str:
     print(f"  generating, told to avoid {list(avoid)}")
@@ -35,5 +47,7 @@ if __name__ == "__main__":
     print("A stream, released a sentence at a time:")
     for piece in stream_answer():
         print(" ", repr(piece))
+    print("Structured output:")
+    print(" ", answer_as_object())
     print("With retries:")
     print(" ", answer_carefully())

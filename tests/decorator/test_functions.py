@@ -143,6 +143,13 @@ def test_context_comes_from_the_named_argument():
     assert " ".join(contexts) == "First? Second? Default? Old? New? Block? Loose? One? Two?"
 
 
+def test_the_system_argument_is_read_beside_the_messages():
+    contexts = []
+    create = guarded(verifier=recording_verifier(contexts), context="messages")(lambda **_: MIXED)
+    create(messages=[{"role": "user", "content": "Why?"}], system="We are on Mars.")
+    assert "Mars" in contexts[0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

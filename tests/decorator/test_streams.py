@@ -74,7 +74,7 @@ def test_a_failing_verifier_releases_nothing_more(run):
 def test_raise_stops_before_the_sentence(run, cheese):
     log = []
     with pytest.raises(ImplausibleError):
-        run(guarded(Guard(cheese, "raise")), CHUNKS, log)
+        run(guarded(Guard(cheese, "raise")), [*CHUNKS, " Rain is wet.", " So is snow."], log)
     assert log == ["Ice is cold.", "<closed>"]
 
 
@@ -87,7 +87,7 @@ def test_a_failing_source_keeps_held_text_held(run, cheese):
 
 def test_closing_early_closes_the_source_and_logs_flags(run, cheese, caplog):
     log = []
-    run(guarded(Guard(cheese)), ["Rocks are cheese. Ice", " is cold."], log, 1)
+    run(guarded(Guard(cheese)), ["Rocks are cheese. Ice is cold. Fire", " is hot."], log, 1)
     assert log == ["Rocks are cheese.", "<closed>", "<after>"]
     assert "0-17" in caplog.text
 

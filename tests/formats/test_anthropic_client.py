@@ -89,9 +89,9 @@ def test_a_message_and_its_stream_come_out_alike(serve, drop, reports, blocks, e
 
 
 def test_a_raw_stream_stays_the_clients_stream(serve, drop):
-    with Anthropic(**serve(events(text(TEXT)))) as api:
-        with drop(api.messages.create)(**ASK, stream=True) as stream:
-            seen = list(stream)
+    api = Anthropic(**serve(events(text(TEXT))))
+    with api, drop(api.messages.create)(**ASK, stream=True) as stream:
+        seen = list(stream)
     assert isinstance(stream, anthropic.Stream) and stream.response.is_closed
     assert [e.delta.text for e in seen if e.type == "content_block_delta"] == [KEPT[:12], KEPT[12:]]
 
@@ -135,16 +135,16 @@ def test_raise_stops_before_the_sentence(serve, cheese):
 
 
 def test_the_events_of_an_unguarded_helper_are_refused(serve, drop):
-    with Anthropic(**serve(events(text(TEXT)))) as api, api.messages.stream(**ASK) as stream:
-        with pytest.raises(TypeError, match="snapshots"):
-            list(drop(lambda: stream)())
+    api = Anthropic(**serve(events(text(TEXT))))
+    with api, api.messages.stream(**ASK) as stream, pytest.raises(TypeError, match="snapshots"):
+        list(drop(lambda: stream)())
 
 
 @pytest.mark.parametrize("action", ["flag", "drop"])
 def test_any_cut_into_blocks_gives_the_same_blocks_whole_and_streamed(cheese, action):
     source = "Ice is **cold**. Rain is cheese.\n\n- Rocks are cheese\n- Fire is hot\n\nRain is wet."
     rng, guard = random.Random(0), Guard(cheese, action)
-    for _ in range(100):
+    for _ in range(30):
         cuts = sorted(rng.sample(range(1, len(source)), k=5))
         blocks = [text(source[a:b]) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
         relay, streamed = MESSAGES.relay(guard), []

@@ -70,9 +70,15 @@ def test_an_array_loses_an_emptied_string_and_a_field_keeps_it(cheese):
     assert result.value == {"a": "", "b": ["", KEPT], "c": ()}
 
 
-def test_keys_ids_and_single_words_are_never_scored(cheese, received):
+def test_keys_ids_and_labels_are_never_scored(cheese, received):
     choice = enum.StrEnum("Choice", {"a": WRONG}).a
-    value = {WRONG: "cheese", "user_id": WRONG, "kind": choice, "a": KEPT, "b": "Is it cheese?"}
+    value = {
+        WRONG: ["cheese", "blue cheese"],
+        "user_id": WRONG,
+        "kind": choice,
+        "a": KEPT,
+        "b": "Is it cheese?",
+    }
     result = asyncio.run(Guard(cheese, "drop").acheck_data(value))
     assert (received, result.ok, result.checked, result.unchecked) == ([KEPT], True, 1, 1)
     assert result.value is value

@@ -139,6 +139,7 @@ def test_a_helper_under_raise_keeps_a_clean_snapshot(serve, cheese):
     assert stream.current_completion_snapshot.choices[0].message.content == "Ice is cold."
 
 
+@pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 def test_legacy_completions(serve, drop):
     def body(text, reason):
         choice = {"index": 0, "text": text, "logprobs": {"tokens": [text]}, "finish_reason": reason}

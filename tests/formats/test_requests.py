@@ -1,6 +1,5 @@
 import pytest
 
-from veraguard import Verifier, guarded
 from veraguard.formats import FORMATS
 
 USER = {"role": "user", "content": "Why?"}
@@ -25,11 +24,3 @@ BOTH = [("system", "On Mars."), ("user", "Why?")]
 )
 def test_the_conversation_of_a_request(endpoint, body, turns):
     assert list(FORMATS[endpoint].conversation(body).turns) == turns
-
-
-def test_the_decorator_reads_the_system_argument_beside_the_messages():
-    seen = []
-    verifier = Verifier.from_function(lambda texts, contexts: seen.extend(contexts) or [0.9])
-    create = guarded(verifier=verifier, context="messages", scope=False)(lambda **_: "Ice is cold.")
-    create(messages=[USER], system="We are on Mars.")
-    assert "Mars" in seen[0] and "Why?" in seen[0]

@@ -1,7 +1,9 @@
 """A message's content: a string, or a list of blocks of which some are text."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 from veraguard.errors import InputError
@@ -35,6 +37,11 @@ def text_of(content: object) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     raise InputError(f"content must be a string or a list of blocks, not {type(content).__name__}")
+
+
+def object_at(body: Any, path: Sequence[str | int]) -> Json:
+    holder: Json = reduce(operator.getitem, path, body)
+    return holder
 
 
 def objects_in(holder: Json, key: str) -> list[Json]:

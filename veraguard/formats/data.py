@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, RootModel
 
 from veraguard.pipeline.report import Statement
+from veraguard.text.classify import is_short_value
 
 Value = TypeVar("Value")
 
@@ -67,9 +68,10 @@ def fields_of(value: object) -> dict[Any, Any] | None:
 
 
 def is_prose(key: object, text: str) -> bool:
-    """Whether a field can hold a sentence. Ids, enum members and single words cannot."""
-    is_one_word = text.isascii() and len(text.split(maxsplit=1)) < 2
-    return not (is_one_word or isinstance(text, Enum) or _ID_KEY.search(str(key)))
+    """Whether a field can hold a sentence. Ids, enum members and short labels cannot."""
+    # In a script without spaces, one "word" can be a sentence.
+    is_label = (text.isascii() or " " in text) and is_short_value(text)
+    return not (is_label or isinstance(text, Enum) or _ID_KEY.search(str(key)))
 
 
 def with_fields(value: Any, changes: dict[Any, Any]) -> Any:

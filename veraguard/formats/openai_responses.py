@@ -1,13 +1,19 @@
 """OpenAI's Responses API. Each text part of its output is an answer of its own."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import Any
 
 from veraguard.errors import InputError
-from veraguard.formats.content import Json, is_changed, is_text, object_in, objects_in, text_of
+from veraguard.formats.content import (
+    Json,
+    is_changed,
+    is_text,
+    object_at,
+    object_in,
+    objects_in,
+    text_of,
+)
 from veraguard.formats.format import Format, Path
 from veraguard.formats.relay import Check, Passage, Relay
 from veraguard.formats.rewriting import Offsets, move_annotations, replace_text
@@ -112,7 +118,7 @@ class ResponseRelay(Relay):
     def _plan_other(self, event: Json, kind: str, place: _Place) -> Iterator[Any]:
         paths = []
         for found, (*at, key) in _event_texts(event, place):
-            if not (source := text_of(reduce(operator.getitem, at, event).get(str(key)))):
+            if not (source := text_of(object_at(event, at).get(str(key)))):
                 continue
             paths.append((at, str(key), source))
             if found in self._texts and (kind.endswith(".done") or kind in _ENDINGS):
@@ -126,7 +132,7 @@ class ResponseRelay(Relay):
             self.complete = True
         cleaned = self._clean(event)
         for at, key, source in paths:
-            old, new = (reduce(operator.getitem, at, each) for each in (event, cleaned))
+            old, new = object_at(event, at), object_at(cleaned, at)
             replace_text(old, new, key, self._checked[source])
             if "logprobs" in old and not is_changed(self._checked[source]):
                 new["logprobs"] = old["logprobs"]

@@ -3,6 +3,7 @@
 Tool calls are left as they are, and so is signed reasoning, which a provider refuses once changed.
 """
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,7 +12,6 @@ from veraguard.pipeline.report import Action, Report, Statement
 
 # Escapes and all but ASCII separate words, so a copy is found however it was encoded or marked up.
 _WORD = re.compile(r"\\u[0-9a-fA-F]{4}|\\[nrt]|([A-Za-z0-9]+)")
-_SENTENCE_END = re.compile(r"[.!]* ?")
 _TOKEN_KEY = re.compile(r"(?!prompt_).*(?:tokens|token_ids|probs|probabilities)")
 _TOOL_TYPE = re.compile(r"tool_use|_call(?:$|_arguments|_input|_chunk)|input_json_delta")
 _UNTOUCHED_KEYS = {"tool_calls", "function_call", "usage", "id", "item_id", "model", "object"}
@@ -25,7 +25,8 @@ class Redactor:
     """Knows which sentences must not go out: the dropped ones, and under "raise" the flagged."""
 
     def __init__(self, reports: Iterable[Report] = ()) -> None:
-        self._sentences: dict[str, Any] = {}  # a trie of words, in which "" ends a sentence
+        # A trie of words. At the end of a sentence, "" holds the punctuation before and after it.
+        self._sentences: dict[str, Any] = {}
         self._answers: dict[str, str] = {}
         for report in reports:
             self.add_report(report)
@@ -41,10 +42,11 @@ class Redactor:
     def add(self, statements: Iterable[Statement], action: Action) -> None:
         for each in statements:
             if each.dropped or (action == "raise" and each.verdict == "implausible"):
-                node = self._sentences
-                for word in _words(each.text):
+                node, words = self._sentences, _words(each.text)
+                for word in words:
                     node = node.setdefault(word[0], {})
-                node[""] = True
+                start, end = (words[0].start(), words[-1].end()) if words else (0, 0)
+                node[""] = each.text[:start], each.text[end:]
 
     def apply(self, value: Any, *, tokens: bool = True, held: Sequence[str] = ()) -> Any:
         """A copy of a JSON value without the sentences.
@@ -63,7 +65,7 @@ class Redactor:
             return [""] * len(items) if is_split_copy else items
         if not isinstance(value, dict):
             return value
-        if value.get("signature") or _TOOL_TYPE.search(str(value.get("type"))):
+        if _is_signed(value) or _TOOL_TYPE.search(str(value.get("type"))):
             return dict(value)
         copy = dict(value)
         for key, item in value.items():
@@ -81,28 +83,43 @@ class Redactor:
         kept, position = [], 0
         for start, end in self._spans(text):
             kept.append(text[position:start])
-            position = ending.end() if (ending := _SENTENCE_END.match(text, end)) else end
+            position = end + text.startswith(" ", end)
         return "".join([*kept, text[position:]])
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         words = _words(text) if self else []
         spans: list[tuple[int, int]] = []
         for first, word in enumerate(words):
-            node, end = self._sentences, None
+            node, span = self._sentences, None
             for last in range(first, len(words)):
                 if words[last][0] not in node:
                     break
                 node = node[words[last][0]]
                 # One word, such as "Yes", is a copy only where it stands alone.
                 if "" in node and (last > first or len(words) == 1):
-                    end = words[last].end()
-            if end and not (spans and end <= spans[-1][1]):
-                spans.append((word.start(), end))
+                    span = _widened(text, word.start(), words[last].end(), *node[""])
+            if span and not (spans and span[1] <= spans[-1][1]):
+                spans.append(span)
         return spans
 
 
 def _words(text: str) -> list[re.Match[str]]:
     return [match for match in _WORD.finditer(text) if match[1]]
+
+
+def _widened(text: str, start: int, end: int, before: str, after: str) -> tuple[int, int]:
+    """The span of a copy's words, with the punctuation around them, plain or escaped."""
+    leads = (len(f) for f in (json.dumps(before)[1:-1], before) if text.endswith(f, 0, start))
+    trails = (len(f) for f in (json.dumps(after)[1:-1], after, ".") if text.startswith(f, end))
+    return start - next(leads, 0), end + next(trails, 0)
+
+
+def _is_signed(block: dict[str, Any]) -> bool:
+    kind, extras = str(block.get("type")), block.get("extras")
+    has_signature = "signature" in block or (isinstance(extras, dict) and "signature" in extras)
+    return kind == "thinking_delta" or (
+        has_signature and kind.startswith(("thinking", "reasoning"))
+    )
 
 
 def _holds_tokens(key: str, value: object) -> bool:

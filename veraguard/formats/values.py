@@ -1,9 +1,7 @@
 """Checks a whole value of any supported shape, and gives back the same type."""
 
 import copy
-import operator
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,6 +13,7 @@ from veraguard.formats.content import (
     Json,
     is_changed,
     join_reports,
+    object_at,
     passages_of,
     with_unread_audio,
 )
@@ -221,7 +220,7 @@ def _body_parts(
     places = [(index, at, str(key)) for index, paths in enumerate(answers) for *at, key in paths]
     texts = []
     for index, at, key in places:
-        holder = _at(body, at)
+        holder = object_at(body, at)
         is_unread = key == "transcript" and not holder.get(key) and bool(holder.get("data"))
         texts.append(_Text(passages_of(holder.get(key)), index, None, is_unread))
 
@@ -231,21 +230,16 @@ def _body_parts(
         changed = {index for (index, _, _), report in work if is_changed(report)}
         for (index, at, key), report in work:
             if report.source:
-                replace_text(_at(body, at), _at(result, at), key, report)
+                replace_text(object_at(body, at), object_at(result, at), key, report)
             # The tokens of an answer that lost nothing are harmless.
             for depth in range(2, len(at) + 1, 2) if index not in changed else ():
-                old = _at(body, at[:depth])
-                tokens = {key: old[key] for key in ("logprobs", "token_ids") if key in old}
-                _at(result, at[:depth]).update(tokens)
+                old = object_at(body, at[:depth])
+                tokens: Json = {key: old[key] for key in ("logprobs", "token_ids") if key in old}
+                object_at(result, at[:depth]).update(tokens)
         repair(result)
         return result
 
     return _Parts(texts, rebuild)
-
-
-def _at(body: Any, path: Sequence[str | int]) -> Json:
-    holder: Json = reduce(operator.getitem, path, body)
-    return holder
 
 
 def _data_parts(value: Any, path: Path, depth: int = 0) -> _Parts:
