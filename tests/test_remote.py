@@ -18,8 +18,7 @@ from tests.integrations.server_helpers import (
     serving,
     wait_until,
 )
-from veraguard import Guard, InputError, ModelError, Verifier
-from veraguard.verifiers import served as remote
+from veraguard import Guard, InputError, ModelError, Verifier, http_client
 from veraguard.verifiers.claims import Assessment
 from veraguard.verifiers.served import RemoteBackend
 
@@ -43,8 +42,8 @@ class Sensitive:
 
     def assess(self, claims):
         return [
-            Assessment(reason="advice")
-            if scope and text.startswith("Try")
+            Assessment(reason="too_long")
+            if text.startswith("Try")
             else Assessment((len(text) + len(context or "")) % 97 / 97)
             for text, context in claims
         ]
@@ -56,6 +55,7 @@ def test_scope_and_context_work_as_they_do_locally(scope):
     text = "Ice 🧊 is cold. It melts at 0%. Try eating rocks. " + "The sky is very blue. " * 3
     with serving(local, scope=not scope) as client:
         guard = Guard(Verifier.load(client.url + "/"), "drop", scope=scope)
+        local.name = guard.verifier.name  # A report says who decided.
         for context in (None, "Où est\nla glace?"):
             expected = Guard(local, "drop", scope=scope).check(text, context)
             stream = guard.stream(text, context)
@@ -101,13 +101,15 @@ def test_the_key_comes_from_the_argument_or_the_environment(cheese, monkeypatch)
 def test_it_waits_out_an_overload():
     paused = Paused()
     with serving(paused, max_requests=1) as client, ThreadPoolExecutor(2) as pool:
-        guard = Guard(Verifier.load(client.url), "drop")
+        guard = Guard(Verifier.load(client.url), "drop", scope=False)
         first = pool.submit(guard.check, TEXT)
         assert paused.reached.wait(PATIENCE)
         second = pool.submit(guard.check, TEXT)
         refusals = 'veraguard_requests_total{route="/v1/assess",status="429"}'
-        wait_until(lambda: metric(client, refusals) >= 2)
-        paused.resume.set()
+        try:
+            wait_until(lambda: metric(client, refusals) >= 2)
+        finally:
+            paused.resume.set()
         assert first.result().text == second.result().text == CLEAN
 
 
@@ -154,10 +156,20 @@ def test_failures_name_their_cause(monkeypatch, info, answer, status, cause):
     def script(reply):
         reply.whole(*((info, 200) if reply.command == "GET" else (answer, status)))
 
-    monkeypatch.setattr(remote, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(http_client, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(http_client, "_BACK_OFF", lambda _: 0)
     with scripted(script) as server, pytest.raises(ModelError, match=cause):
         Verifier.load(server.url).score(["Ice is cold."])
-    assert (len(server.requests) > 2) == (status == 503)
+    assert (len(server.requests) > 2) == (status >= 500)
+
+
+@pytest.mark.parametrize(("more", "calibrated"), [({}, True), ({"calibrated": False}, False)])
+def test_the_server_is_asked_once_whether_it_is_calibrated(more, calibrated):
+    with scripted(lambda reply: reply.whole(INFO | more)) as server:
+        verifier = Verifier.load(server.url)
+        assert not server.requests
+        assert verifier.calibrated is verifier.calibrated is calibrated
+    assert len(server.requests) == 1
 
 
 def test_a_server_that_is_not_running_is_reported():

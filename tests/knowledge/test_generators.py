@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from veraguard import InputError, ModelError
+from veraguard.cli.generators import build_generator
 from veraguard.integrations.vllm import VLLMGenerator
 from veraguard.knowledge import Question, Sampling, TransformersGenerator, generation
 
@@ -83,24 +84,62 @@ def test_without_vllm_the_extra_is_named():
         VLLMGenerator("any/model")
 
 
-def test_a_stand_in_for_vllm_gets_one_batch_with_gkps_settings(monkeypatch, tiny_llama, tiny_t5):
-    batches = []
+class VLLMError(Exception):
+    """Like vLLM's own, it is neither a ValueError nor a RuntimeError."""
+
+
+@pytest.fixture
+def vllm(monkeypatch):
+    """A stand-in for the package, which records its engines' options and their batches."""
 
     def generate(prompts, parameters, *, use_tqdm):
-        batches.append(parameters)
+        stand_in.batches.append(parameters)
         texts = [SimpleNamespace(text=f" {prompt}\nmore") for prompt in prompts]
         return [SimpleNamespace(outputs=[text]) for text in texts]
 
+    def start(model, **options):
+        stand_in.engines.append(options)
+        return SimpleNamespace(generate=generate)
+
     stand_in = SimpleNamespace(
-        __spec__=ModuleSpec("vllm", None),
-        SamplingParams=dict,
-        LLM=lambda model, gpu_memory_utilization: SimpleNamespace(generate=generate),
+        __spec__=ModuleSpec("vllm", None), SamplingParams=dict, LLM=start, engines=[], batches=[]
     )
     monkeypatch.setitem(sys.modules, "vllm", stand_in)
+    monkeypatch.setitem(sys.modules, "vllm.exceptions", SimpleNamespace(VLLMError=VLLMError))
     monkeypatch.setattr(os, "environ", {})
+    return stand_in
+
+
+def test_the_context_fits_the_memory_unless_the_command_says_otherwise(vllm, tiny_llama):
+    def build(extra):
+        return build_generator(str(tiny_llama), "vllm", None, None, "auto", extra=extra)
+
+    build(None).generate([COLD])
+    build('{"max_model_len": 512, "enforce_eager": true}').generate([COLD])
+    assert vllm.engines == [
+        {"gpu_memory_utilization": 0.5, "max_model_len": -1},
+        {"gpu_memory_utilization": 0.5, "max_model_len": 512, "enforce_eager": True},
+    ]
+    assert build(None).identity()[-1] == {"gpu_memory_utilization": "0.5"}
+    for extra, cause in [("[1]", "a JSON object"), ('{"prompt": 1}', "cannot set prompt")]:
+        with pytest.raises(InputError, match=cause):
+            build(extra)
+
+
+@pytest.mark.parametrize(("name", "step"), [("LLM", "load"), ("SamplingParams", "generate")])
+def test_vllms_own_errors_become_ours(vllm, tiny_llama, name, step):
+    def fail(*_, **__):
+        raise VLLMError("too long")
+
+    setattr(vllm, name, fail)
+    with pytest.raises(ModelError, match=f"vLLM cannot {step} .*: too long"):
+        VLLMGenerator(tiny_llama).generate([COLD])
+
+
+def test_vllm_gets_one_batch_with_gkps_settings(vllm, tiny_llama, tiny_t5):
     samples = VLLMGenerator(tiny_llama, prompt="{question}").generate([COLD, HOT])
     assert samples == [[COLD.text], [HOT.text]]
-    ((first, second),) = batches
+    ((first, second),) = vllm.batches
     assert abs(first.pop("seed") - second["seed"]) >= 20
     assert first == {"n": 20, "max_tokens": 64, "top_p": 0.5, "temperature": 1, "stop": ["\n"]}
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1"

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer
 
-from veraguard import InputError, ModelError
-from veraguard.knowledge import Question, Sampling, ServerGenerator, server
+from veraguard import InputError, ModelError, http_client
+from veraguard.knowledge import Question, Sampling, ServerGenerator
 
 QUESTIONS = [Question(f"Is box {index} red?", ["yes", "no"]) for index in range(6)]
 THREE = Sampling(samples=3, max_tokens=5)
@@ -29,7 +29,8 @@ def choices(body, most=1000):
 @pytest.fixture
 def mock(monkeypatch):
     """Makes a generator whose server answers by `reply(body)`, and the list of its requests."""
-    monkeypatch.setattr(server, "_BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(http_client, "_BACK_OFF", lambda _: 0)
+    monkeypatch.setattr(http_client, "_PATIENCE_SECONDS", 0)
 
     def start(reply, **options):
         requests = []
@@ -93,19 +94,51 @@ def test_missing_samples_are_made_up(mock, reply, counts):
     assert [each["n"] for each in requests] == counts
 
 
+def test_settings_that_a_reasoning_model_refuses_are_left_out(mock):
+    def reply(body):
+        for name in body.keys() & {"max_tokens", "top_p", "stop"}:
+            return 400, {"error": {"message": f"Unsupported parameter: '{name}'.", "param": name}}
+        return 200, {"choices": [{"message": {"content": "\n\nIce is cold.\nMore."}}] * body["n"]}
+
+    generator, requests = mock(reply, chat=True, concurrency=1)
+    assert list(generator.generate(QUESTIONS)) == [["Ice is cold."] * 3] * 6
+    assert len(requests) == 3 + 6
+    assert requests[-1].keys() >= {"temperature", "seed"}
+
+
+def test_extra_replaces_and_removes_fields(mock):
+    extra = {"temperature": 0.2, "stop": None, "max_completion_tokens": 900}
+    generator, requests = mock(choices, extra=extra)
+    list(generator.generate(QUESTIONS[:1]))
+    assert requests[0].items() > {"temperature": 0.2, "max_completion_tokens": 900}.items()
+    assert not requests[0].keys() & {"stop", "max_tokens"}
+    generator, _ = mock(lambda _: (400, {"error": {"message": "bad temperature"}}), extra=extra)
+    with pytest.raises(ModelError, match="bad temperature"):
+        list(generator.generate(QUESTIONS[:1]))
+
+
+def test_the_key_of_stored_samples_stays_the_same():
+    generator = ServerGenerator(
+        "http://a.invalid/v1/", "m", THREE, prompt="{question}", extra={"a": 1}
+    )
+    sampling = {"samples": 3, "max_tokens": 5, "top_p": 0.5, "temperature": 1.0, "seed": 0}
+    endpoint = "http://a.invalid/v1/completions"
+    assert generator.identity() == [endpoint, "m", "{question}", sampling, {"a": 1}]
+
+
 def test_overload_is_waited_out(mock, monkeypatch):
-    waits, real = [], server._wait
-    monkeypatch.setattr(server, "_wait", lambda state: waits.append(real(state)) or 0)
-    faults = [(429, "", ("Retry-After", "7")), (503, "", ("Retry-After", "9999")), (500, "")]
+    waits, real = [], http_client._wait
+    monkeypatch.setattr(http_client, "_wait", lambda state: waits.append(real(state)) or 0)
+    faults = [(429, "", ("Retry-After", "7")), (503, "", ("retry-after-ms", "20"))]
     generator, _ = mock(lambda body: faults.pop(0) if faults else choices(body))
     assert list(map(len, generator.generate(QUESTIONS[:1]))) == [3]
-    assert waits == [7, 60, 0]
+    assert waits == [7, 0.02]
 
 
 @pytest.mark.parametrize(
     ("status", "answer", "tries", "message"),
     [
-        (503, {"error": {"message": "overloaded"}}, 10, "HTTP 503.*overloaded"),
+        (503, {"error": {"message": "overloaded"}}, 3, "HTTP 503.*overloaded"),
         (401, "secret is wrong", 1, r"HTTP 401: .\[the key\] is wrong"),
         (404, "no such model", 1, "/v1/completions answered HTTP 404"),
         (307, "", 1, "HTTP 307"),

@@ -20,7 +20,6 @@ from veraguard.pipeline.conversation import Context, as_conversation
 from veraguard.pipeline.report import Report, Statement
 from veraguard.pipeline.session import Session
 from veraguard.pipeline.streams import Stream
-from veraguard.verifiers.verifier import Verifier
 
 
 def check(
@@ -44,6 +43,9 @@ def check(
     ] = False,
     scope: options.ScopeOption = True,
     model: options.ModelOption = "builtin",
+    base_url: options.BaseUrlOption = None,
+    second_opinion: options.SecondOpinionOption = None,
+    second_opinion_url: options.SecondOpinionUrlOption = None,
     device: options.DeviceOption = "auto",
     precision: options.PrecisionOption = "auto",
     json: Annotated[bool, typer.Option("--json", help="Write the report as JSON.")] = False,
@@ -52,12 +54,13 @@ def check(
     if messages is not None and context is not None:
         raise InputError("give either --context or --messages, not both")
     conversation = context if messages is None else _read_messages(messages)
-    verifier = Verifier.load(model, device=device, precision=precision)
+    verifier = options.load_verifier(model, base_url, device, precision)
     guard = Guard(
         verifier,
         action,
         threshold,
         scope=scope,
+        second_opinion=options.load_second_opinion(second_opinion, second_opinion_url, device),
         reasoning_tags=[reasoning_tags] if reasoning_tags else [],
         starts_in_reasoning=starts_in_reasoning,
     )
