@@ -56,7 +56,7 @@ def add_routes(router: APIRouter, service: Service, limits: Limits) -> None:
     @router.post("/v1/drop", response_model_exclude_none=True)
     async def drop(body: schemas.DropRequest) -> schemas.Dropped:
         """The text without the chosen statements, as the `drop` action leaves it. No model runs."""
-        return schemas.Dropped(text=await service.run(lambda: _drop(service, body)))
+        return await service.run(lambda: _drop(service, body))
 
     @router.post("/v1/assess", response_model=Assessments)
     async def assess(body: schemas.AssessRequest) -> Response:
@@ -127,5 +127,6 @@ def _read(service: Service, body: schemas.ReadRequest) -> Response:
     return json_response({"readings": [found[text]._asdict() for text in texts if found]})
 
 
-def _drop(service: Service, body: schemas.DropRequest) -> str:
-    return drop_statements(service.guard(), as_text(body.text, "text"), set(body.starts))
+def _drop(service: Service, body: schemas.DropRequest) -> schemas.Dropped:
+    text, causes = drop_statements(service.guard(), as_text(body.text, "text"), set(body.starts))
+    return schemas.Dropped(text=text, dropped_because=causes if body.explain else None)

@@ -95,7 +95,7 @@ class _Stream:
             yield "", True
 
     def _feed(self, text: str, last: bool, *, whole: bool) -> Iterator[bytes]:
-        for released in self._session.feed(text, last=last):
+        for released in self._session.feed(text, last=last, whole=whole):
             yield self._flush({"text": released})
         if self._unsent:
             yield self._flush()
