@@ -5,9 +5,8 @@ import threading
 
 import pytest
 
-from veraguard import Guard, ImplausibleError, InputError, ModelError, Report, Verifier, arguments
+from veraguard import Guard, ImplausibleError, InputError, ModelError, Report, arguments
 from veraguard.testing import FakeVerifier
-from veraguard.verifiers.claims import Assessment
 
 MIXED = "Snow is white. Stones are cheese. Is it raining? Soup is wet."
 
@@ -128,48 +127,6 @@ def test_an_async_check_leaves_the_loop_free():
         return await checking, guard.check("Snow is white.")
 
     assert [report.ok for report in asyncio.run(main())] == [True, True]
-
-
-class Recorder:
-    def __init__(self):
-        self.claims = []
-
-    def assess(self, claims):
-        self.claims += claims
-        return [Assessment(0.9)] * len(claims)
-
-
-def contexts_of(check):
-    recorder = Recorder()
-    check(Guard(Verifier(lambda: recorder, "recorder")))
-    return dict(recorder.claims)
-
-
-def test_only_a_sentence_that_leans_back_is_judged_with_earlier_ones():
-    text = "Corks are light. Anvils are heavy. Ponds are deep. It sinks, therefore."
-    assert contexts_of(lambda guard: guard.check(text, context="On Earth.")) == {
-        "Corks are light.": "On Earth.",
-        "Anvils are heavy.": "On Earth.",
-        "Ponds are deep.": "On Earth.",
-        "It sinks, therefore.": "On Earth. Anvils are heavy. Ponds are deep.",
-    }
-
-
-def test_a_huge_context_is_cut_to_its_ends_before_each_sentence_copies_it():
-    huge = "First. " + "and " * 100_000 + "last."
-    (context,) = contexts_of(lambda guard: guard.check("It is wet.", context=huge)).values()
-    assert (context[:6], context[-5:], len(context)) == ("First.", "last.", 8192)
-
-
-def test_earlier_sentences_do_not_reach_across_a_heading():
-    text = "Anvils are heavy.\n\n## Feathers\n\nThey are light."
-    assert contexts_of(lambda guard: guard.check(text))["They are light."] == "Feathers"
-
-
-def test_a_stream_gives_the_same_contexts_as_the_whole_text():
-    text = "An anvil is heavy. However, it is small. So ships carry them. Why? This is cheap."
-    whole = contexts_of(lambda guard: guard.check(text))
-    assert contexts_of(lambda guard: list(guard.stream(iter(text)))) == whole
 
 
 PARTS = [

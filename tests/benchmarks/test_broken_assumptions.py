@@ -117,6 +117,12 @@ def test_the_papers_measures(run):
     assert result["items"]["questions_left_out"] == 4
 
 
+def test_the_guard_and_the_verifier_alone_differ_where_the_guard_does_not_judge(cheese):
+    statements = ["Rocks are cheese.", "Are rocks cheese?"]
+    assert broken_assumptions.as_guard(cheese)(statements, None) == [False, True]
+    assert broken_assumptions.as_verifier_alone(cheese)(statements, None) == [False, False]
+
+
 def test_all_variants_looks_only_at_breaking_contexts():
     outcomes = [[(False, True), (True, True)], [(True, True), (True, False)]]
     assert broken_assumptions.Accuracy.of(outcomes).all_variants.value == 0.5

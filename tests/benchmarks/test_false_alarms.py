@@ -6,7 +6,7 @@ import pytest
 from benchmarks import false_alarms
 from benchmarks.planting import Answer, plant, plant_all, read_answers, read_nonsense
 from veraguard.errors import InputError
-from veraguard.verifiers.claims import Assessment
+from veraguard.verifiers.claims import Assessment, Reading
 from veraguard.verifiers.verifier import Verifier
 
 ANSWERS = [
@@ -22,14 +22,13 @@ class Backend:
         self.scored = []
 
     def assess(self, claims):
-        kept = [claim for claim in claims if not (scope and claim.text.startswith("Try"))]
-        self.scored += kept
-        return [
-            Assessment(0.15 if "cheese" in claim.text else 0.85)
-            if claim in kept
-            else Assessment(reason="advice")
-            for claim in claims
-        ]
+        self.scored += claims
+        return [Assessment(0.15 if "cheese" in claim.text else 0.85) for claim in claims]
+
+    def read(self, sentences):
+        roles = {"belief": 1.0, "circumstance": 0.0}
+        kinds = ({"opinion": float(text.startswith("Try"))} for text in sentences)
+        return [Reading(each, roles, [1.0]) for each in kinds]
 
 
 def figures(point):
@@ -56,7 +55,8 @@ def data(tmp_path):
 def test_the_three_figures_with_and_without_scope_and_nothing_scored_twice():
     backend = Backend()
     nonsense = ["rain is cheese", "Try eating cheese clouds.", "Fish can knit.", "Cars are cheese."]
-    results = false_alarms.measure(Verifier(lambda: backend, "test"), ANSWERS, nonsense, 2)
+    verifier = Verifier(lambda: backend, "test", reader=backend.read)
+    results = false_alarms.measure(verifier, ANSWERS, nonsense, 2)
     assert figures(results["with_scope"].default) == [(1, 5), (1, 2), (2, 4)]
     assert figures(results["without_scope"].default) == [(2, 5), (2, 2), (3, 4)]
     curve = {point.threshold: figures(point) for point in results["with_scope"].curve}

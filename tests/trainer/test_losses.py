@@ -88,3 +88,14 @@ def test_a_teacher_softens_both_targets():
     assert losses.binary_loss(logits, labels, groups, teaching).item() == pytest.approx(binary)
     found = losses.multiclass_loss(logits, labels, groups, teaching)
     assert found.item() == pytest.approx(multiclass)
+
+
+def test_a_statement_of_binary_weight_zero_teaches_ranking_only():
+    labels, groups = torch.tensor([True, False, True, False]), torch.tensor([0, 0, 1, 1])
+    hidden, weights = torch.eye(4).requires_grad_(), torch.tensor([1.0, 1.0, 0.0, 0.0])
+    logits = torch.tensor([2.0, 1.0, 2.0, 1.0], requires_grad=True)
+    found = losses.all_losses(logits, hidden, labels, groups, LossOptions(), None, weights)
+    found["total"].backward()
+    assert logits.grad[:2].sum() > 0.1
+    assert logits.grad[2] == pytest.approx(-logits.grad[3]) and logits.grad[3] > 0.1
+    assert not hidden.grad[2:].any()

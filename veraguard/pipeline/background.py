@@ -17,7 +17,9 @@ from veraguard.verifiers.claims import Reading
 _FIRST_SENTENCES, _LATEST_SENTENCES = 200, 800
 _MAX_CIRCUMSTANCES = 4
 _RELATED_CIRCUMSTANCE, _RELATED_REQUEST = 0.08, 0.25
-_MAX_BELIEF = 0.4
+# How much like a belief a sentence may be and still count: beside a general claim, whose truth
+# depends on no one's circumstances, and beside anything else.
+_MAX_BELIEF_BESIDE_GENERAL, _MAX_BELIEF = 0.1, 0.85
 
 _FRAMES = {"asks_fiction": "fiction", "supposition": "hypothetical", "asks_myths": "myth"}
 _ROLE_PLAY = re.compile(
@@ -34,7 +36,7 @@ class _Said(NamedTuple):
 
 
 class Background:
-    """`learn` the readings of `sentences` first. Without any, all that was said is a premise."""
+    """`learn` the readings of `unread` first. Without any, all that was said is a premise."""
 
     def __init__(self, conversation: Conversation) -> None:
         turns = self._turns = conversation.turns
@@ -49,7 +51,7 @@ class Background:
         self._said = said
         users = [index for index, turn in enumerate(turns) if turn.speaker == "user"]
         self._last_turn = users[-1] if users else None
-        self.sentences = [each.text for each in said]
+        self.unread = [each.text for each in said]
         self.message = turns[users[-1]].text if users else ""
         # "fiction", "hypothetical" or "myth", if that is what the user asked for.
         self.frame: str | None = None
@@ -58,7 +60,7 @@ class Background:
         self._requests: list[str] = []
 
     def learn(self, readings: Mapping[str, Reading]) -> None:
-        self._readings = {text: readings[text] for text in self.sentences if text in readings}
+        self._readings = {text: readings[text] for _, text in self._said if text in readings}
         by_turn: dict[int, dict[str, str]] = {}
         for turn, text in self._said if self._readings else ():
             by_turn.setdefault(turn, {})[text] = role_of(readings[text])
@@ -72,24 +74,31 @@ class Background:
             if not is_system and set(roles.values()) != {"chatter"}:
                 self.frame = next(iter(asked), None)
                 self._requests = []
+            # "Snails are fast. How do they do it?" asks for something that rests on the belief.
+            is_loaded = "belief" in roles.values()
             for text, role in roles.items():
-                if readings[text].roles["belief"] <= _MAX_BELIEF:
-                    self._remember(text, role, turn)
+                if self._is_circumstance(text, role, turn):
+                    self._circumstances.append(text)
+                elif role == "request" and not is_system and not is_loaded:
+                    self._requests.append(text)
         self.frame = lasting or self.frame
 
-    def _remember(self, text: str, role: str, turn: int) -> None:
-        is_earlier = turn != self._last_turn
-        is_personal = role == "request" and is_earlier and _ABOUT_THE_USER.search(text)
-        if role == "circumstance" or is_personal:
-            self._circumstances.append(text)
-        elif role == "request" and self._turns[turn].speaker == "user":
-            self._requests.append(text)
+    def _is_circumstance(self, text: str, role: str, turn: int) -> bool:
+        if role == "request":  # "I'm allergic to nuts, so what can I eat?" outlasts its turn.
+            return turn != self._last_turn and bool(_ABOUT_THE_USER.search(text))
+        if role == "belief":
+            return self._readings[text].roles["belief"] <= _MAX_BELIEF and "?" not in text
+        return role == "circumstance"
 
-    def circumstances(self, reading: Reading | None) -> list[str]:
+    def circumstances(self, reading: Reading | None, *, general: bool = False) -> list[str]:
         """Those that bear most on a sentence, in the order in which they were said."""
         if reading is None or not self._readings:
             return [text for speaker, text in self._turns if speaker != "assistant"]
-        bearing = {text: relatedness(self._readings[text], reading) for text in self._circumstances}
+        bearing = {
+            text: relatedness(self._readings[text], reading)
+            for text in self._circumstances
+            if not general or self._readings[text].roles["belief"] <= _MAX_BELIEF_BESIDE_GENERAL
+        }
         closest = sorted(bearing, key=bearing.__getitem__)[-_MAX_CIRCUMSTANCES:]
         related = {text for text in closest if bearing[text] >= _RELATED_CIRCUMSTANCE}
         # The sentences of one message explain each other: "Tom is a vegan. It is lunchtime."

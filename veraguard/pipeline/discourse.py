@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from veraguard.pipeline.background import Background
 from veraguard.pipeline.conversation import Conversation
-from veraguard.pipeline.scope import Genre, relatedness
+from veraguard.pipeline.scope import Genre, is_general, relatedness
 from veraguard.text import Segment
 from veraguard.text.segment import QUOTE
 from veraguard.verifiers.claims import Assessment, Claim, Reading
@@ -63,16 +63,17 @@ class Discourse:
 
     def to_read(self, segment: Segment) -> list[str]:
         """The sentences whose readings `frame` needs for this segment."""
-        if segment.reason not in (None, "fragment") or not (self._scope or self._conversation):
+        if not _may_claim(segment) or not (self._scope or self._conversation):
             return []
-        return [segment.plain, *(self._background.sentences if self._genre is None else ())]
+        unread, self._background.unread = self._background.unread, []
+        return [segment.plain, *unread]
 
     def frame(self, segment: Segment, readings: Mapping[str, Reading]) -> Question | Assessment:
         """What to ask about the next segment, or why there is nothing to ask."""
         items = [each for each in segment.layout.containers if each.marker != QUOTE]
         opens_item = bool(items) and items[-1].position != self._item
         found: Question | Assessment = Assessment(reason=segment.reason)
-        if segment.reason in (None, "fragment"):
+        if _may_claim(segment):
             if self._genre is None:
                 self._background.learn(readings)
                 self._genre = Genre(self._background.frame)
@@ -97,13 +98,17 @@ class Discourse:
             in_place = is_reply or is_entry or bool(segment.layout.about)
             if reason := genre.reason_to_skip(segment, reading, leans=leans, in_place=in_place):
                 return Assessment(reason=reason)
-        before = background.circumstances(reading)
+        general = (
+            not leans and lead_in is None and reading is not None and is_general(text, reading)
+        )
+        before = background.circumstances(reading, general=general)
         if is_reply:
             before = [*(each for each in before if each not in background.message)]
             before.append(background.message)
         else:
-            before += background.requests(None if lead_in is not None else reading)
-            before += self._contradictable(reading) if reading else []
+            if not general:
+                before += background.requests(None if lead_in is not None else reading)
+                before += self._contradictable(reading) if reading else []
             before += [lead_in or "", *self._surroundings(segment, leans, lead_in)]
         if reading and reading.roles["circumstance"] >= _PARTICULAR and not leans:
             self._particulars.append((text, reading))
@@ -146,6 +151,14 @@ class Discourse:
         self._lead_ins = {level: each for level, each in self._lead_ins.items() if level < depth}
         if text.endswith((":", "?")) or (opens_item and segment.reason):
             self._lead_ins[depth] = text if text.endswith((":", "?")) else f"{text}:"
+
+
+def _may_claim(segment: Segment) -> bool:
+    """A sentence, or words that may be an answer or an entry, such as the item "**Cows**"."""
+    if segment.reason == "heading":
+        layout = segment.layout
+        return bool(layout.containers) and not layout.is_label and segment.plain.count(" ") < 2
+    return segment.reason in (None, "fragment")
 
 
 def _joined(parts: list[str]) -> str | None:

@@ -22,6 +22,10 @@ _FRAMES_FROM = {"asks_fiction": 0.7, "supposition": 0.8, "asks_myths": 0.8}
 # Inside a story, this much likeness to one is enough.
 _STILL_FICTION = 0.2
 
+_GENERAL = 0.7
+
+# "The game lasts an hour." may be about whatever was asked.
+_DEFINITE = re.compile(r"\W*(?:[\w ]{1,20}, )?(?:the|each|another|other|one|you|your)\b", re.I)
 _OPENS_A_TALE = re.compile(r"\W*once upon a time\b", re.IGNORECASE)
 _CONDITIONAL = re.compile(r"\b(?:would|could|might)(?:n['’]t)?\b|['’]d\b")
 _QUOTATION_MARKS = ('"', "“")
@@ -76,6 +80,11 @@ def role_of(reading: Reading) -> str:
     roles = reading.roles
     clear = (role for role in roles if roles[role] >= _FRAMES_FROM.get(role, 0))
     return max(clear, key=roles.__getitem__)
+
+
+def is_general(text: str, reading: Reading) -> bool:
+    """Whether a sentence is about the world at large, and so is true or false by itself."""
+    return reading.roles["belief"] >= _GENERAL and not _DEFINITE.match(text)
 
 
 def relatedness(first: Reading, second: Reading) -> float:

@@ -8,31 +8,33 @@ from transformers import BertConfig, BertModel, BertTokenizer
 from typer.testing import CliRunner
 
 from veraguard.errors import InputError
-from veraguard.model.batching import pad
-from veraguard.model.scope import PACKAGED, Classifier, Scope, ScopeSpec
-from veraguard.model.weights import apply_weights
+from veraguard.model.scope import PACKAGED, Scope, ScopeSpec
 from veraguard.trainer.data.groups import Group, write_groups
 from veraguard.trainer.scope.commands import train_scope
 from veraguard.trainer.scope.disguise import disguise
 from veraguard.trainer.scope.examples import Example, read_corpus, read_sections
 from veraguard.trainer.scope.recipe import PACKAGED_RECIPE, read_recipe
-from veraguard.trainer.scope.training import adapted_classifier, trained_weights
 
 THINGS = ["ice", "soup", "rocks", "milk", "sand", "tea"]
 PAIRS = list(itertools.permutations(THINGS, 2))
 LABELS = ["claim", "advice"]
 RECIPE = """
-backbone = "bert"
-labels = ["claim", "advice"]
-threshold = 0.5
 sentences = ["written"]
 holdout = 0.1
-epochs = 20
-rank = 2
-learning_rate = 1e-2
-head_learning_rate = 3e-2
-batch_tokens = 100
-sets = [{ name = "pairs", label = "claim", per_epoch = 4 }]
+epochs = 40
+learning_rate = 2e-2
+dropout = 0.0
+borrowed = [
+    { sets = ["pairs"], label = "claim", each = 10 },
+    { sets = ["pairs"], label = "circumstance", part = "premises", each = 99 },
+    { sets = ["pairs"], label = "request", part = "questions", each = 99 },
+]
+
+[model]
+backbone = "bert"
+kinds = ["claim", "advice"]
+roles = ["circumstance", "request"]
+hidden = 16
 """
 
 
@@ -50,8 +52,11 @@ def project(tmp_path):
     (tmp_path / "written").mkdir()
     (tmp_path / "written" / "all.txt").write_text("\n".join(lines))
     pairs = tmp_path / "groups" / "pairs"
-    write_groups(pairs / "train.jsonl", [Group((f"{a} is",), (f"is {a}",)) for a in THINGS])
-    write_groups(pairs / "holdout.jsonl", [Group(("Ice is!",), ("is is",))])
+    groups = [
+        Group((f"{a} is is {b}",), (f"is {a} {b}",), context=f"Tea {a} is {b}. Stir {a} {b}?")
+        for a, b in PAIRS
+    ]
+    write_groups(pairs / "train.jsonl", groups)
     write_groups(pairs / "dev.jsonl", [Group(("a dev sentence",), ())])
     (tmp_path / "recipe.toml").write_text(RECIPE)
     return tmp_path
@@ -68,33 +73,21 @@ def train(project, out):
 def test_the_command_trains_a_model_that_loads_and_repeats(project):
     output = train(project, "first")
     scope = Scope.load(torch.device("cpu"), project / "first")
-    assert scope.reasons(["Tea is sand.", "Stir tea into sand."]) == [None, "advice"]
-    assert " 0.0% of 3     advice" in output
-    assert "100.0% of 3     claim: written" in output
+    read = scope.read(["Tea is sand.", "Stir tea into sand.", "Tea ice is sand.", "Stir tea ice?"])
+    assert [max(each.kinds, key=each.kinds.get) for each in read[:2]] == ["claim", "advice"]
+    assert [max(each.roles, key=each.roles.get) for each in read[2:]] == ["circumstance", "request"]
+    assert "100.0% of 3     read as request" in output
+    assert "100.0% of 3     judged: claim" in output
     train(project, "second")
     first, second = (project / name / "weights.safetensors" for name in ("first", "second"))
     assert first.read_bytes() == second.read_bytes()
 
 
-def test_merged_adapters_give_the_logits_of_training(project):
-    adapted = adapted_classifier(project / "bert", 2, rank=2)
-    weights = trained_weights(adapted)
-    for weight in weights.values():
-        weight.normal_()
-    merged = Classifier(project / "bert", 2)
-    apply_weights(merged, weights, 1.0)
-    batch = pad([[2, 8, 5, 9, 3], [2, 6, 3]])
-    torch.testing.assert_close(merged(*batch), adapted(*batch), atol=1e-3, rtol=1e-3)
-
-
-def test_held_out_and_dev_sentences_are_never_drawn(project):
+def test_held_out_and_dev_sentences_are_never_trained_on(project):
     corpus = read_corpus(read_recipe(project / "recipe.toml"), project / "groups")
-    rng = random.Random(0)
-    drawn = {example.text for _ in range(50) for example in corpus.draw(rng)}
-    held_out = {example.text for example in corpus.held_out}
-    assert len(drawn) == 54 + 12
-    assert len(held_out) == 6 + 1  # "Ice is!" repeats a training row
-    assert not drawn & {*held_out, "a dev sentence"}
+    trained, held_out = ({example.text for example in part} for part in corpus)
+    assert (len(trained), len(held_out)) == (4 * 27 + 9, 4 * 3 + 1)
+    assert not trained & {*held_out, "a dev sentence"}
 
 
 def test_disguises_keep_each_sentence_and_its_label_and_fall_on_every_asserted_label():
@@ -130,12 +123,12 @@ def test_a_wrong_file_of_sentences_is_explained(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("rank = 2", "format_version = 2", "upgrade veraguard"),
-        ("rank = 2", "rnak = 2", "rnak"),
-        ("rank = 2", "rank 2", "cannot read the recipe"),
-        ('label = "claim"', 'label = "myth"', "'myth' of pairs"),
+        ("epochs = 40", "format_version = 3", "upgrade veraguard"),
+        ("epochs = 40", "epoch = 2", "epoch"),
+        ("epochs = 40", "epochs 2", "cannot read the recipe"),
+        ('label = "claim"', 'label = "myth"', "'myth' is neither"),
         ('"advice"]', '"advice", "myth"]', "no training sentence has the label myth"),
-        ('["claim", "advice"]', '["advice", "claim"]', "must be 'claim'"),
+        ('"request"]', '"claim"]', "must stand once"),
         ('"pairs"', '"absent"', "absent"),
     ],
 )
@@ -149,7 +142,6 @@ def test_a_wrong_recipe_is_explained_before_training(project, old, new, message)
 def test_the_packaged_recipe_describes_the_packaged_model():
     recipe = read_recipe(PACKAGED_RECIPE)
     spec = ScopeSpec.model_validate_json((PACKAGED / "scope.json").read_text())
-    shared = {"backbone", "revision", "labels", "threshold"}
-    assert recipe.model_dump(include=shared) == spec.model_dump(include=shared)
-    written = read_corpus(recipe.model_copy(update={"sets": ()}), None).written
-    assert {example.label for example in written} == set(spec.labels)
+    assert recipe.model == spec
+    written = read_corpus(recipe.model_copy(update={"borrowed": ()}), None).training
+    assert {example.label for example in written} == set(recipe.labels)
