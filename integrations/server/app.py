@@ -91,10 +91,10 @@ def create_app(
     )
     app.state.service, app.state.limits = service, limits
     # The gate checks the key. These only put its two headers into the OpenAPI document.
-    schemes = [HTTPBearer(auto_error=False), APIKeyHeader(name=KEY_HEADER, auto_error=False)]
+    bearer, header = HTTPBearer(auto_error=False), APIKeyHeader(name=KEY_HEADER, auto_error=False)
     router = APIRouter(
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
-        dependencies=[Depends(scheme) for scheme in schemes] if key else [],
+        dependencies=[Depends(bearer), Depends(header)] if key else [],
     )
     add_routes(router, service, limits)
     add_proxy(router, service, target)
