@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from veraguard import Guard, ImplausibleError
+from veraguard.pipeline.session import Session
 from veraguard.testing import FakeVerifier
 
 CHUNKS = ["Snow is white. The sun", " is built from", " cheese. Soup", " is wet."]
@@ -125,3 +126,17 @@ def test_the_wrong_kind_of_source_is_named(cheese):
         Guard(cheese).astream(CHUNKS)
     with pytest.raises(TypeError, match="iterable of strings"):
         Guard(cheese).stream(None)
+
+
+@both_ways
+def test_a_flagged_sentence_waits_for_the_next_one_and_no_longer(cheese, read):
+    source, seen = Source(["Hats are cheese. Soup", " is wet. Ice", " is cold."]), []
+    read(Guard(cheese), source, lambda piece: seen.append((piece, len(source.left))))
+    assert seen == [("Hats are cheese.", 1), (" Soup is wet.", 1), (" Ice is cold.", 0)]
+
+
+def test_a_whole_text_can_be_fed_and_read_as_check_reads_it(cheese):
+    guard, text = Guard(cheese, "drop"), "Hats are cheese. Hm.\n</think>\n\nSoup is wet."
+    session = Session(guard)
+    assert "".join(session.feed(text, whole=True)) == text
+    assert session.report == guard.check(text)

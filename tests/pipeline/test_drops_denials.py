@@ -35,6 +35,8 @@ Just kidding
 Just kidding, the moon is rock.
 Haha, I'm joking!
 Not really.
+Scientists have debunked this.
+Sorry, I meant rock.
 Wait, that's not right.
 Nothing could be further from the truth.
 Or so the story goes.
@@ -73,6 +75,13 @@ MYTHS = [
     f"Myth:\n{MOON}",
     f"> **Myth:** {MOON}",
     f"False: {MOON}",
+    f"Myth 1. {MOON}",
+    f"Common myths about science:\n- {MOON}",
+    f"Things people believe that aren't true:\n- {MOON}",
+    f"Patient: {MOON}\nDoctor: That is not true.",
+    f"1. {MOON}\n   **False**",
+    f"{MOON}\n\n**False.** The moon is rock.",
+    f"**Claim:** {MOON}\n**Reality:** The moon is rock.",
     f"Claim: {MOON}\nReality: The moon is rock.",
     f"- **Claim:** {MOON}\n- **Verdict:** False",
     f"- {MOON}\n  - False. The moon is rock.",
@@ -125,6 +134,16 @@ ASSERTED = [
     f"{MOON}\n**Myth:** Bats are blind.",
     f"{MOON}\nTrue or false? Bats are blind.",
     f"Ice is hot. No, {MOON}",
+    f"False. {MOON}",
+    f"Is ice hot? **Wrong!** {MOON}",
+    f"{MOON} Oh no, it broke again!",
+    f"{MOON} Myth: Bats can't see.",
+    f"{MOON}\nFalse: Bats can't see.",
+    f"{MOON}\n**Wrong:** Bats can't see.",
+    f"{MOON}\nWaterproof: No",
+    f"{MOON}\n\n## Misconceptions\n- Bats are blind.",
+    f"{MOON}\n\n**Myth**\n\nBats are blind.",
+    f"{MOON}\n\nMyths:\n- Bats are blind.",
     f"Myth: Bats are blind.\nFact: {MOON}",
     f"Myth: Bats are blind. Fact: {MOON}",
     f"**Myth:** Bats are blind. **Fact:** {MOON}",

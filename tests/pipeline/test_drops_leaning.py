@@ -31,6 +31,11 @@ Add salt to it.
 Pour a glass of it for your baby.
 When it melts, the floor gets wet.
 Tip: drink it warm.
+To stay healthy, drink it.
+A doctor will tell you to drink it.
+One can be drunk at breakfast.
+Is it tasty?
+Nurse: So drink up.
 They are good for you.
 Children love them.
 Give them to the baby.
@@ -76,6 +81,12 @@ Yes, really!""".splitlines()
 
 STANDING = """\
 It is raining.
+Is it raining?
+It is 5 pm.
+Mary said she was tired.
+Fish swim and they breathe through gills.
+Ice, which is cold, keeps its shape.
+One plus one is two.
 It's snowing outside.
 It often rains in April.
 It is cold outside.
@@ -103,6 +114,10 @@ If you drop a glass, it breaks.
 When it freezes, milk expands.
 Although it is small, the ant is strong.
 Bread has holes in it.
+With its long neck, the giraffe reaches high leaves.
+After his walk, Tom rested.
+Cows digest the plants they eat.
+Maize, also known as corn, is a grain.
 A dog wags its tail.
 Cats lick their paws.
 Birds sing when they wake.
@@ -196,10 +211,18 @@ def test_a_leaning_sentence_keeps_its_verdict_and_the_report_says_why(cheese):
             "Bleach kills germs.\n\nFire is hot.",
         ),
         ("Rocks are cheese. They melt. That is false.", ""),
+        ("Nurse: Pills are cheese.\nPatient: I like them. I feel fine.", "Patient: I feel fine."),
+        ('["Ice is cold.", "Rocks are cheese.", "They are soft."]', '["Ice is cold."]'),
+        ('{"a": "Rocks are cheese.", "fire": "It is hot."}', '{"a": "", "fire": "It is hot."}'),
     ],
 )
 def test_leaning_reaches_across_paragraphs_items_and_chains(cheese, text, left):
     assert drop(cheese, text).text == left
+
+
+def test_a_table_row_does_not_lean_on_the_row_above(cheese):
+    rows = "| Rock | Rocks are made of cheese. |\n| Fire | It is hot to the touch. |\n"
+    assert "It is hot to the touch." in drop(cheese, f"| Thing | Note |\n|---|---|\n{rows}").text
 
 
 def test_only_the_drop_action_drops(cheese):

@@ -66,6 +66,8 @@ def test_every_sentence_survives_unless_the_report_says_why_not(cheese, seed):
         assert "".join(stream) == report.text
         assert stream.report == report
 
-        assert drop_statements(guard, text, {each.start for each in report.flagged}) == report.text
+        causes = {each.start: each.dropped_because for each in report.statements if each.dropped}
+        starts = {each.start for each in report.flagged}
+        assert drop_statements(guard, text, starts) == (report.text, causes)
         flags = Guard(cheese).check(text).statements
         assert [each.verdict for each in flags] == [each.verdict for each in report.statements]

@@ -11,8 +11,10 @@ from veraguard.text import Segment
 from veraguard.verifiers.claims import Assessment
 
 _MOST_HELD = 8
+_FALSE_LABEL = re.compile(r"(?:false|wrong|incorrect|untrue|not true|fiction|lies?) ?:")
 _FALSE_FIELD = re.compile(
-    r'\s*\|\W*(?:false|myth)\W*\||"?,\s*"(?:answer|verdict|(?:is_?)?(?:true|correct))"\s*:\s*"?false',
+    r" *\|[^\w|]*(?:false|myth)[^\w|]*\|"
+    r'|"\s*,\s*"(?:answer|verdict|(?:is_?)?(?:true|correct))"\s*:\s*"?false',
     re.IGNORECASE,
 )
 
@@ -45,13 +47,13 @@ class Denials:
         new = Judged(self._count, segment, assessment)
         self._count += 1
         reason = self._framing.reason_for(segment)
-        words = wording.normalise(segment.plain) if segment.reason in PROSE else ""
+        words = wording.normalise(segment.plain) if segment.reason in (*PROSE, "heading") else ""
         denied = self._take_back(new, words, is_labelled=reason is not None)
         if denied:
             revised = [each for each in denied if each not in self._held]
             if self._is_flagged(new):  # Without its denial, the myth would stand as true.
                 new.assessment = Assessment(reason="denial")
-            if denied[0].assessment.reason != "quiz":
+            if denied[-1].assessment.reason != "quiz":
                 self._last = None
             return [*revised, *self.release(), new]
         if reason:
@@ -92,22 +94,22 @@ class Denials:
         self, new: Judged, last: Judged, words: str, *, is_labelled: bool
     ) -> wording.Denial | None:
         segment, items = new.segment, items_of(new.segment)
+        starts_row = segment.layout.field == "cell" and line_breaks_before(segment)
+        if segment.text.startswith("#") or starts_row:
+            return None
         if segment.reason in ("table", "code") and last.segment.layout.field:
-            return wording.Denial("myth") if _FALSE_FIELD.match(segment.text) else None
+            return (
+                wording.Denial("myth")
+                if _FALSE_FIELD.match(segment.layout.gap + segment.text)
+                else None
+            )
         is_option = words == "true" and len(items) > len(items_of(last.segment))
         if is_option or (segment.reason in PROSE and wording.asks_true_or_false(words)):
             # At the start of a line, "True or false?" is about the sentence that follows.
             return wording.Denial("quiz") if is_option or not line_breaks_before(segment) else None
-        if segment.reason == "heading" and (segment.layout.is_label or len(segment.plain) < 20):
-            # At the start of a line, the label "False:" is about the sentence that follows.
-            words = wording.normalise(segment.plain)
-            if (
-                line_breaks_before(segment)
-                and words.endswith(":")
-                and wording.title_reason(words[:-1])
-            ):
-                return None
         denial = wording.read_denial(words) if segment.reason != "question" else None
+        if line_breaks_before(segment) and _FALSE_LABEL.match(words):
+            return None  # At the start of a line, "False:" is about the sentence that follows.
         if not denial or (denial.adds_claim and (is_labelled or self._is_flagged(new))):
             return None
         opens_item = items and line_breaks_before(segment) and items != items_of(last.segment)

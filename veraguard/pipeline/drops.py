@@ -14,7 +14,8 @@ from veraguard.text import Assembler, Segment, Splitter
 _SENTENCES_REMEMBERED = 4
 _NAMES_NO_TOPIC = re.compile(
     r"(?:\w+ )?(?:tip|note|step|why|how|warning|caution|important|example|fact|answer|result"
-    r"|reason|advice|benefit|use|usage|summary|conclusion|explanation|detail|matters|works)"
+    r"|reason|advice|benefit|use|usage|summary|conclusion|explanation|detail|matters|works"
+    r"|user|assistant|patient|nurse|doctor|teacher|student|host|guest|speaker)"
     r"s?(?: #?\d+)?\W*"
 )
 
@@ -33,6 +34,9 @@ class Drops:
         items = items_of(segment)
         opens_item = not is_within(self._last_items, items)
         self._last_items = items
+        opens_cell = segment.layout.field == "cell" and "|" in segment.layout.gap
+        if opens_cell and segment.layout.about not in self._gone:  # A row has its own topic.
+            self._gone.clear()
         is_child = self._parent is not None and is_within(items, self._parent)
         is_child = is_child and items != self._parent
         can_go = segment.reason in PROSE or (is_child and segment.reason == "heading")
@@ -66,22 +70,28 @@ class Drops:
 def _is_transparent(segment: Segment) -> bool:
     """Whether a pronoun after this segment would still mean something before it."""
     if segment.reason == "heading":
-        is_speaker = segment.layout.is_label and segment.text[0].isalpha()
-        return is_speaker or bool(_NAMES_NO_TOPIC.fullmatch(wording.normalise(segment.plain[:80])))
-    if segment.reason == "code":  # the comma between two strings of a JSON array
-        return not segment.text.strip('", \t\r\n')
+        return bool(_NAMES_NO_TOPIC.fullmatch(wording.normalise(segment.plain[:80])))
     return segment.reason == "markup" or (segment.reason in PROSE and names_nothing(segment.plain))
 
 
-def drop_statements(guard: Settings, text: str, starts: set[int]) -> str:
-    """What the drop action leaves of `text` if it flags the statements at `starts`."""
+def drop_statements(
+    guard: Settings, text: str, starts: set[int]
+) -> tuple[str, dict[int, DropCause]]:
+    """What the drop action leaves of `text` if it flags the statements at `starts`.
+
+    Returns that text, and the cause for each statement that went, by its start.
+    """
     splitter = Splitter(guard.reasoning_tags, guard.starts_in_reasoning)
     segments = splitter.whole(text)
     if unknown := starts - {segment.start for segment in segments}:
         raise InputError(f"no statement starts at index {min(unknown)}")
-    drops, assembler = Drops(), Assembler()
-    kept = [
-        assembler.add(each, drops.cause(each, flagged=each.start in starts) is None)
-        for each in segments
-    ]
-    return "".join(kept) + assembler.close(splitter.tail)
+    drops, assembler, kept = Drops(), Assembler(), []
+    causes: dict[int, DropCause] = {}
+    for segment in segments:
+        if cause := drops.cause(segment, flagged=segment.start in starts):
+            causes[segment.start] = cause
+        kept.append(assembler.add(segment, cause is None))
+    kept.append(assembler.close(splitter.tail))
+    for label in assembler.dropped_labels:
+        causes.setdefault(label.start, "introduces_dropped")
+    return "".join(kept), causes

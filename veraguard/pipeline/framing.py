@@ -43,7 +43,7 @@ class Framing:
 
     def reason_for(self, segment: Segment) -> str | None:
         """Why the next segment is not asserted, or None if nothing so far says so."""
-        if segment.reason == "table":
+        if segment.reason == "table" or segment.layout.field == "cell":
             self._table.read(segment)
         if segment.reason not in (*PROSE, "heading"):
             return None
@@ -108,7 +108,9 @@ class Framing:
         if rest and reason != "quiz" and not title.endswith("s"):
             # In "Myth 1: Bats are blind" the myth is over, and the correction follows.
             reason = None if reason else wording.title_reason(rest.strip(" .:!?"))
-        if segment.reason == "question" and reason != "quiz" and len(words.split()) > 1:
+        is_answer = not words.endswith(":") and wording.read_denial(words)
+        is_question = segment.reason == "question" and reason != "quiz" and " " in words
+        if is_answer or is_question:
             self._reason = None
         elif reason:
             self._title = _Section(reason, level or _LEAD_IN_LEVEL, items_of(segment))
@@ -124,6 +126,10 @@ class Framing:
         title, rest = wording.split_label(words)
         labelled = wording.title_reason(title)
         self._title = None
+        if labelled and not rest and title[-1].isdigit():  # "Myth 1." reads as a sentence.
+            self._title = _Section(labelled, _LEAD_IN_LEVEL, items_of(segment))
+            self._reason, self._is_labelled, self._is_first = labelled, True, True
+            return None
         if labelled and not rest and (_ANNOUNCES.search(words) or words[-1] not in '.!"”'):
             self._title = _Section(labelled, _LEAD_IN_LEVEL, items_of(segment), words[-1] != ".")
             return None
@@ -166,9 +172,8 @@ class _Table:
         lines = segment.text.splitlines()
         if len(lines) > 1 and "-" in lines[1] and not lines[1].strip("|-:> \t"):
             self._header = _PIPE.split(lines[0])
-        if len(lines) > 1 or line_breaks_before(segment):
-            self._pipes = 0
-        self._pipes += len(_PIPE.findall(lines[-1])) if lines else 0
+        *rows, row = re.split(r"[\r\n]", segment.layout.gap + segment.text)
+        self._pipes = len(_PIPE.findall(row)) + (0 if rows else self._pipes)
 
     def column(self) -> str:
         return self._header[self._pipes] if self._pipes < len(self._header) else ""

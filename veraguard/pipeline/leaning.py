@@ -18,7 +18,7 @@ _VERB_STEMS = frozenset(map(stem, english.REPORTING_VERBS | english.LINKING_VERB
 _SUMMING_UP = frozenset(map(stem, english.SUMMING_UP_NOUNS))
 _PAST = frozenset({"made", "led", "gave", "took", "kept", "meant", "said", "went", "left", "ate"})
 
-_BEFORE_A_COMMAND = frozenset({"do", "never", "always", "please", "just"})
+_BEFORE_A_PREDICATE = frozenset({"do", "never", "always", "please", "just", "stay", "feel"})
 
 _TOKEN = re.compile(r"\w+(?:-\w+)*|'\w+|[,;:—–(]")
 _BE = r"""(?: (?:\w+ly|also|often|always|never|still|just|not|can|could|may|might|will
@@ -30,10 +30,12 @@ _DUMMY_IT = pattern(
     rf"""it(?:
         {_BE} (?:
             (?:rain|snow|hail|drizzl|pour|thunder)ing|sunny|cloudy|windy|rainy|foggy|stormy|overcast
+            |\d+(?: : \d+)? ?(?:[ap] ?m|degrees outside)
             |time|late|early|noon|midnight|\w+ o 'clock|\w+day|night|morning|winter|summer|autumn
             |(?:cold|hot|warm|cool|dark|light|chilly|humid|freezing)(?:er|r
                 |ter)? (?:outside|out|today
-                |tonight|here|at night|after sunset|in (?:the )?(?:winter|summer|desert|arctic))
+                |tonight|here|at night|after sunset|in (?:the )?(?:winter|summer|desert|arctic
+                    |january|february|june|july|august|december))
             |an? (?:\w+ )?(?:day|night|morning|evening)
             |worth (?:not|remember|mention|know|check|ask|consider)ing
             |(?:important|essential|necessary|vital|crucial|best|better|wise|unwise|advisable|normal
@@ -62,13 +64,14 @@ _IDIOMS = pattern(
     r"""\b(?:when it comes to|take it easy|believe it or not|as it (?:happens|were)
     |(?:makes?|made|making|finds?|found) it (?:more |less |much )?\w+ (?:for \w+ )?to(?= \w+ \w)
     |^(?:as )?they say|(?:this|these|those) (?:day|morning|evening|afternoon|week|month|year)s?
-    |those (?:who|with|of us)|such as|hope (?:this|that|it) helps
+    |those (?:who|with|of us)|such as|(?:hope|if) (?:this|that|it) helps
     |(?:no|number|step|day|at|plus|minus|times|is|equals|by|from|chapter|part) one|one by one
-    |one (?:another|should|must|can|cannot|may|might|or|and|to)|(?:loved|little) ones
-    |not only .*? also|here and there|out there)\b"""
+    |one (?:should|must|can|cannot|may|might)(?! be)
+    |one (?:another|or|and|to|plus|minus|times)(?: one)?|(?:loved|little) ones
+    |also (?:known|called|referred)|not only .*? also|here and there|out there)\b"""
 )
 _OPENS_BY_LEANING = pattern(
-    r"""(?:(?:and|but|yet|however|then) (?:, )?)?(?:
+    r"""(?:\w+ : )?(?:(?:and|but|yet|however|then) (?:, )?)?(?:
         so(?! (?:far|many|much|long|few|little)\b|-)|which (?:is|means|makes|explains)
         |for (?:example|instance)|in other words|in (?:contrast|turn)(?! to)|by contrast
         |on the other hand|conversely|likewise|similarly|if (?:so|not)|as such
@@ -136,7 +139,10 @@ def names_nothing(sentence: str) -> bool:
 
 def _tokens(sentence: str) -> list[str]:
     text = normalise(re.sub(r"\bIT\b", "computing", sentence)).replace("can't", "can not")
-    return _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
+    tokens = _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
+    if tokens[1:2] == ["it"] and tokens[0] in english.AUXILIARIES:  # "Is it raining?"
+        tokens[:2] = "it", tokens[0]
+    return tokens
 
 
 def _clauses(tokens: list[str]) -> list[list[str]]:
@@ -156,9 +162,14 @@ def _is_remark(clause: list[str]) -> bool:
     """Whether a clause has no topic to offer: "In summer", "Tip", "Doctors say"."""
     return (
         len(clause) < 2
+        or clause[-2:] in (["tell", "you"], ["tells", "you"], ["advise", "you"], ["urge", "you"])
         or (clause[0] in english.PREPOSITIONS and not english.AUXILIARIES.intersection(clause))
-        or clause[-1].removesuffix("s") in english.REPORTING_VERBS
+        or _reports(clause)
     )
+
+
+def _reports(clause: list[str]) -> bool:
+    return clause[-1].removesuffix("s") in english.REPORTING_VERBS
 
 
 def _has_full_clause(before: list[str]) -> bool:
@@ -167,10 +178,10 @@ def _has_full_clause(before: list[str]) -> bool:
 
 def _nouns(clause: list[str]) -> Iterator[str]:
     """The words of a clause that may be nouns: its content words, less the likely verb."""
-    verb_is_due = False
+    clause, verb_is_due = [word for word in clause if not word[0].isdigit()], False
     for index, word in enumerate(clause):
         previous, following = clause[index - 1] if index else "", "".join(clause[index + 1 :][:1])
-        if word in english.PERSONS or word == "_" or (not index and word in _BEFORE_A_COMMAND):
+        if word in english.PERSONS or word == "_" or (not index and word in _BEFORE_A_PREDICATE):
             verb_is_due = True
         elif not is_content(word) or (verb_is_due and word in english.LINKING_VERBS):
             continue
@@ -178,11 +189,15 @@ def _nouns(clause: list[str]) -> Iterator[str]:
             verb_is_due = False
         elif previous in ("is", "are", "was", "were") or stem(word) in _VERB_STEMS:
             continue
-        elif index or is_plural(word) or not following or _is_finite_verb(following):
+        elif index or _may_be_plural(word) or not following or _is_finite_verb(following):
             yield word
             verb_is_due = (
                 is_plural(word) and index <= 1 and bool(following) and is_content(following)
             )
+
+
+def _may_be_plural(word: str) -> bool:
+    return is_plural(word) or word in english.SAME_IN_PLURAL
 
 
 def _is_finite_verb(word: str) -> bool:
@@ -196,19 +211,34 @@ def _has_antecedent(pronoun: str, before: list[str], after: list[str]) -> bool:
     is_reflexive = own[-1:] in (["around"], ["behind"], ["towards"], ["toward"]) or (
         own[-1:] in (["in"], ["on"], ["inside"]) and ("has" in own or "have" in own)
     )
-    if pronoun in _POSSESSIVE or is_reflexive:
-        clauses += [own, *(each for each in earlier if len(each) == 1 and is_plural(each[0]))]
-    if len(before) == 1 and before[0] in {*english.SUBORDINATORS, "despite"} and "," in after:
+    opens_relative = pronoun == "they" and len(own) > 2 and is_plural(own[-1])
+    if pronoun in _POSSESSIVE or is_reflexive or (opens_relative and not _is_remark(own)):
+        clauses += [own, *(each for each in earlier if len(each) == 1 and ":" not in before)]
+    if pronoun in MALE | FEMALE:  # A speaker can be the topic: "Mary said she was tired."
+        speakers = [each for each in [*earlier, own] if len(each) > 1 and _reports(each)]
+        clauses += [each[-2:-1] for each in speakers]
+    openers = english.SUBORDINATORS | (english.PREPOSITIONS if pronoun in _POSSESSIVE else set())
+    if len(before) == 1 and before[0] in openers and "," in after:
         # The noun may follow: "When it freezes, water expands."
         main = after[after.index(",") + 1 :]
-        is_concession = before[0] in ("although", "though", "despite", "while", "because")
-        subject = main[1:3] if is_concession and main[:1] in (["the"], ["a"], ["an"]) else main[:2]
+        describes_subject = before[0] not in (
+            "when",
+            "whenever",
+            "if",
+            "once",
+            "as",
+            "until",
+            "unless",
+        )
+        subject = (
+            main[1:3] if describes_subject and main[:1] in (["the"], ["a"], ["an"]) else main[:2]
+        )
         if len(subject) == 2 and (is_plural(subject[0]) or _is_finite_verb(subject[1])):
             clauses.append(subject[:1])
     nouns = [noun for clause in clauses for noun in _nouns(clause)]
     if pronoun in PLURAL:
         is_pair = "and" in before and len(earlier) > 1 and len(earlier[0]) < 3 and len(nouns) > 0
-        return is_pair or any(noun in english.SAME_IN_PLURAL or is_plural(noun) for noun in nouns)
+        return is_pair or any(_may_be_plural(noun) for noun in nouns)
     return any(not is_plural(noun) for noun in nouns)
 
 

@@ -1,6 +1,7 @@
 """Takes one text through the pipeline: split, judge, wait for denials, drop, reassemble."""
 
 import asyncio
+from bisect import bisect_left
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from io import StringIO
@@ -64,9 +65,12 @@ class Session:
             statements=self.statements,
         )
 
-    def feed(self, chunk: str, *, last: bool = False) -> Iterator[str]:
-        """Take a chunk, and yield the text that it allows out."""
-        for segments in _batches(self._split(chunk, last=last)):
+    def feed(self, chunk: str, *, last: bool = False, whole: bool = False) -> Iterator[str]:
+        """Take a chunk, and yield the text that it allows out.
+
+        `whole` says that the chunk is the entire text, to be read as `Guard.check` reads it.
+        """
+        for segments in _batches(self._split(chunk, last=last or whole, is_whole=whole)):
             yield from self._release(self._judge(segments))
 
     async def afeed(self, chunk: str, *, last: bool = False) -> AsyncIterator[str]:
@@ -159,14 +163,14 @@ class Session:
 
     def _announce(self) -> None:
         """Mark the labels that the assembler left out, and pass the new statements on."""
-        labels = getattr(self._assembler, "dropped_labels", [])
-        left_out = {label.start for label in labels[self._labels_seen :]}
-        self._labels_seen = len(labels)
-        segments, self._unannounced = self._unannounced, []
-        for index, segment in enumerate(segments, len(self.statements) - len(segments)):
-            if segment.start in left_out and not self.statements[index].dropped:
+        for label in self._assembler.dropped_labels[self._labels_seen :]:
+            index = bisect_left(self.statements, label.start, key=lambda each: each.start)
+            if not self.statements[index].dropped:
                 self.statements[index] = self.statements[index].dropped_for("introduces_dropped")
-            if self._on_statement:
+        self._labels_seen = len(self._assembler.dropped_labels)
+        segments, self._unannounced = self._unannounced, []
+        if self._on_statement:
+            for index, segment in enumerate(segments, len(self.statements) - len(segments)):
                 self._on_statement(segment.layout.gap, self.statements[index])
 
     def _write(self, piece: str, settled_to: int) -> str:

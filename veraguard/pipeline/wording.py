@@ -20,15 +20,16 @@ _FALSE = rf"""(?:false|untrue|wrong|incorrect|inaccurate|mistaken|nonsense|rubbi
 _TRUE = r"(?:true|correct|right|accurate|so|the case|a fact|how (?:it|that|this) works)"
 _FILLER = r"""(?:,? (?:of course|however|though|in fact|in reality|\w+ly|just|all|both|also|quite
     |plain|pure|total|complete|utter|dead|flat[ -]out|long|since|even|at all),?){0,3}"""
-_OPENER = r"""(?:(?:but|however|well|actually|of course|no|nope|wait|oh|oops|sorry|ha(?:ha)*|okay|ok
-    |yet|and|except|in fact|in reality|\w+ly|spoiler(?: alert)?|hmm+|alas|guess what)\W+){0,3}"""
+_OPENER = r"""(?:(?:but|however|well|actually|of course|no|nope|wait|oh(?! no,)|oops|sorry
+    |ha(?:ha)*|okay|ok|yet|and|except|in fact|in reality|\w+ly|spoiler(?: alert)?|hmm+|alas
+    |guess what)\W+){0,3}"""
 _IDEA = rf"""(?:[\w-]+ ){{0,2}}
     (?:{_MYTH}|claim|statement|belief|idea|notion|one|story|saying|assumption|advice|theory)s?"""
 _SUBJECT = rf"""(?:(?:all|both|each) of )?(?:(?:this|that|these|those|the|such)(?: {_IDEA})?
     |it|they|them|which|both(?: {_IDEA})?|all(?: \w+)?|the above)"""
 _BE = r"(?:'s|'re| is| are| was| were|(?:'s| has| have)(?: \w+)? been| turn(?:s|ed) out to be)"
 _END = r"""(?=\s*(?:$|[^\w\s'-]|-+\s)| (?:because|since|as|and|but|though|although|at all|of course
-    |either|too|however|by|based|with no)\b)"""
+    |either|too(?! \w)|however|by|based|with no)\b)"""
 _IS_FALSE = rf"""(?:
     {_SUBJECT}{_FILLER}{_BE}{_FILLER} (?:{_FALSE}|(?:not|far from|never){_FILLER} {_TRUE})
     |{_SUBJECT}{_FILLER} (?:is|are|was|were)n't{_FILLER} {_TRUE}
@@ -42,12 +43,14 @@ _DENIAL = pattern(rf"""{_OPENER}(?:
         |(?:it|they|he|she|that)(?: really| actually)?
             (?:(?:'s|'re| is| are| was| were| do| does| did| can| will) ?not
             | (?:is|are|was|were|do|does|did|ca|wo)n't)(?=\W*$)
-        |nothing could be f[ua]rther from the truth|scratch that|(?:do not
+        |(?:nothing could|th(?:is|at) could(?:n't| not)) be f[ua]rther from the truth
+        |(?:\w+ ){{1,3}}(?:debunked|disproved|disproven|refuted) (?:this|that|it)(?: {_IDEA})?
+        |scratch that|(?:do not
             |don't) believe (?:it|that)
         |there(?:'s| is) no (?:truth|evidence) (?:to|in|for) (?:this|that|it)(?: {_IDEA})?
         |i (?:was wrong|made that up|take that back|misspoke|lied)
     ){_END}
-    |(?:this|that)(?:'s| is){_FILLER} an? (?:[\w-]+ ){{0,3}}{_MYTH}\b
+    |(?<=, )i meant\b|(?:this|that)(?:'s| is){_FILLER} an? (?:[\w-]+ ){{0,3}}{_MYTH}\b
     |or so (?:\w+ ){{1,4}}(?:say|think|thought|believe|claim|go|goes|told)
     |(?:at least,? )?that(?:'s| is) what (?:\w+ ){{1,3}}(?:say|think|believe|claim)(?=\W*$)
     |in reality\b|(?:the )?(?:reality|correction)(?: check)?:
@@ -71,18 +74,18 @@ _DENIES_ITSELF = pattern(rf"""
         |["“]).+{_BE}{_FILLER} (?:{_FALSE}|not true)\W*$
     |\b(?:wrongly|falsely|mistakenly|incorrectly) (?:believe|think|assume|claim)""")
 _QUIZ = r"""(?:true ?(?:or|/|-or-) ?false|t ?/ ?f|fact or (?:fiction|myth|fake)
-    |myth or (?:fact|reality|truth)
-    |real or fake|right or wrong)"""
+    |myth or (?:fact|reality|truth)|real or fake|right or wrong)"""
 _ASKS_ITSELF = pattern(rf"(?:^|\W){_QUIZ}\W*$|^{_QUIZ} ?[?,]")
 _ONLY_ASKS = pattern(rf"\W*{_QUIZ}\W*")
 _QUIZ_TITLE = pattern(rf"""\b(?:{_QUIZ}|quiz|truths and (?:a|one) lie|spot the (?:lie|error|mistake)
     |which (?:\w+ ){{0,5}}(?:is|are) (?:not )?(?:true|false|correct|incorrect|wrong|a lie))\b""")
-_MYTH_TITLE = pattern(rf"""\b{_MYTH}s\b|\b{_MYTH}(?: (?:no\. ?|number |#)?(?:\d+|one
-    |two|three|four|five))?
+_MYTH_TITLE = pattern(rf"""\b{_MYTH}s\b|\b{_MYTH}
+    (?: (?:no\. ?|number |#)?(?:\d+|one|two|three|four|five))?
     (?: about .*| is| says| goes| busted)?$
-    |^(?:false|fiction|untrue|not true|lies?|wrong|incorrect|(?:common
-        |popular) beliefs?)(?: #?\d+)?$
+    |^(?:false|fiction|untrue|not true|lies?|wrong|incorrect|(?:common|popular) beliefs?)
+        (?: #?\d+)?$
     |\b(?:following|these)(?: \w+)? (?:is|are)(?: all)? (?:false|untrue|not true|wrong)$
+    |\bthat (?:are|is)(?: \w+ly)?(?: false| untrue| wrong|n't true| not true)$
     |\b(?:wrongly|falsely|mistakenly) (?:believe|think)|\bpeople (?:\w+ )?get wrong""")
 _MISTAKE_TITLE = pattern(r"""\b(?:what|things|how) (?:not to|to never|never to)\b
     |\b(?:what|things) (?:you|we) (?:should|must)(?:n't| not| never)\b
@@ -91,9 +94,9 @@ _MISTAKE_TITLE = pattern(r"""\b(?:what|things|how) (?:not to|to never|never to)\
     |^(?:(?:common )?mistake(?: #?\d+)?|wrong way
         |(?:please )?(?:do not|don't|never|avoid)(?: do| doing)?(?: any of)?
             (?: this| these| the following)?(?: things)?)$""")
-_TRUTH_TITLE = pattern(r"""\b(?:facts?|truths?|true|reality|instead|answers?
-    |explanations?|why|reasons
-    |corrections?|solutions?|fix(?:es)?|tips|origins?|science|actually|do'?s and|how to|what to do
+_TRUTH_TITLE = pattern(r"""\b(?<!and the )(?<!and )(?:facts?|truths?|true|reality|instead
+    |answers?|explanations?|why|reasons|corrections?|solutions?|fix(?:es)?|tips|origins?|science
+    |actually|do'?s and|how to|what to do
     |(?:no|not|without|avoiding|prevent)(?: \w+)? (?:myths|mistakes))\b
     |\bto avoid(?: \w+){0,2} (?:mistakes|pitfalls|misconceptions|misunderstandings)
     |^(?:do|do'?s|right|correct|better|good)$""")
@@ -102,6 +105,8 @@ _TURN = pattern(r"""^(?:but|yet|instead|the (?:truth|fact|reality)|true|correct)
 _TAG_QUESTION = pattern(r"""(?:(?:sounds?|seems?|makes) \w+,? ?)?
     (?:right|really|true|correct|(?:but )?is (?:it|that|this)(?: really)?(?: true| so| right)?
     |or (?:is it|are they|do they|does it))?\W*$""")
+_MYTH_LABEL = pattern(rf"{_MYTH}s?(?: ?[:#\d]| [-–—]|$)")
+_SPEAKER = re.compile(r"\w+(?: \w+)?: ")
 _PLURAL = re.compile(r"\b(?:these|those|both|all|none|neither|each|they)\b(?<!at all)")
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot)\b|n't")
 _LABEL = re.compile(r"(.{1,120}?)(?::|\s[-–—]+\s|[–—]|(?<=\d)\.\s|$)\W*")
@@ -128,7 +133,13 @@ def read_denial(words: str) -> Denial | None:
     words = words.lstrip('(["“')
     label = _ANSWER_LABEL.match(words)
     words = words[label.end() :] if label else words
+    if not label and _MYTH_LABEL.match(words):
+        return None
     denial = _DENIAL.match(words)
+    if not denial and (speaker := _SPEAKER.match(words)):
+        # "Doctor: That is false." denies something, and "Waterproof: No" does not.
+        said = _DENIAL.match(words, speaker.end())
+        denial = said if said and not said["verdict"] else None
     if not (found := denial or _WARNING.match(words)):
         return None
     rest = words[found.end() :]
@@ -160,6 +171,7 @@ def title_reason(title: str) -> str | None:
     for reason, titles in ("myth", _MYTH_TITLE), ("mistake", _MISTAKE_TITLE):
         if found := titles.search(title):
             others = title if reason == "mistake" else title.replace(found[0], "myths")
+            others = others.partition("myths about ")[0]
             return None if announces_truth(others) else reason
     return None
 

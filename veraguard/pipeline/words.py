@@ -32,7 +32,7 @@ CLAUSE_OPENERS = SUBORDINATORS | _words(
 )
 ADVERBS = _words(
     """not never always often also just even still too very quite again now today daily well alone
-    sometimes however therefore thus instead here there first next please too else soon"""
+    sometimes however therefore thus instead here there first next please too else soon ahead"""
 )
 PERSONS = _words("i you we")
 PRONOUNS = PERSONS | _words(
