@@ -195,9 +195,13 @@ def test_a_leaning_sentence_keeps_its_verdict_and_the_report_says_why(cheese):
         (f"{BEFORE}\n\n## Fire\nIt is hot.", "Bleach kills germs.\n\n## Fire\nIt is hot."),
         ("Ice is cold. It is made of cheese. It floats.", "Ice is cold. It floats."),
         (
-            "- Rocks are cheese.\n  - Mice nibble.\n    - Owls hoot.\n  - Soft\n- Ice is cold.",
+            "- Blue cheese\n  - Mice nibble.\n    - Owls hoot.\n  - Soft\n- Ice is cold.",
             "- Ice is cold.",
         ),
+        ("- Rocks are cheese.\n  - They melt.\n  - Ice is cold.", "- Ice is cold."),
+        ("Eat cheese. You can also eat lemons.", "You can also eat lemons."),
+        ("Eat cheese. Also, lemons are sour.", "Also, lemons are sour."),
+        ("Eat cheese. It is also important to rest.", "It is also important to rest."),
         (
             "- Ice is cold. Rocks are cheese.\n  - Snow is white.",
             "- Ice is cold.\n  - Snow is white.",

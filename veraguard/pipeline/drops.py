@@ -48,7 +48,9 @@ class Drops:
             return None
         if not is_child:
             is_emptied = bool(items) and (opens_item or self._parent == items)
-            self._parent = items if is_emptied or segment.plain.endswith(":") else None
+            # Items under a name or a lead-in are part of it. Under a sentence they stand alone.
+            is_name = is_emptied and not segment.plain.endswith((".", "!"))
+            self._parent = items if is_name or segment.plain.endswith(":") else None
         if not leans:
             # In "Ice is cold. It is cheese. It floats.", the last "It" is still the ice.
             self._settled = subject_pronouns(segment.plain)

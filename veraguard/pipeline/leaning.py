@@ -70,6 +70,8 @@ _IDIOMS = pattern(
     |one (?:another|or|and|to|plus|minus|times)(?: one)?|(?:loved|little) ones
     |also (?:known|called|referred)|not only .*? also|here and there|out there)\b"""
 )
+# "Milk is also a drink." says something of whatever stands before it. One more tip does not.
+_FURTHER_POINT = re.compile(r"(?:^|\b(?:you|we|i|_)(?: '?\w+)? )also\b")
 _OPENS_BY_LEANING = pattern(
     r"""(?:\w+ : )?(?:(?:and|but|yet|however|then) (?:, )?)?(?:
         so(?! (?:far|many|much|long|few|little)\b|-)|which (?:is|means|makes|explains)
@@ -101,6 +103,7 @@ def leans_back(sentence: str, earlier: str, settled: frozenset[str] = frozenset(
     if _OPENS_BY_LEANING.match(text):
         return True
     text = _IDIOMS.sub("_", _DUMMY_IT.sub(lambda found: "_" + found[0][2:], text))
+    text = _FURTHER_POINT.sub(lambda found: found[0].removesuffix("also") + "_", text)
     for link in _LINKS_BACK.finditer(text):
         if not _has_full_clause(text[: link.start()].split()):
             return True
