@@ -8,7 +8,7 @@ demo: .venv/base
 	$(BIN)/python examples/demo.py
 
 test: .venv/dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --cov
 
 # Needs a CUDA GPU, and downloads no model.
 gpu: .venv/dev
@@ -19,13 +19,15 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy cannot follow the folder mapping in pyproject.toml, so it reads a copy laid out as installed.
+# mypy and the import rules cannot follow the folder mapping in pyproject.toml, so they read a copy
+# laid out as installed.
 types: .venv/dev
 	rm -rf build/types && mkdir -p build/types
 	cp -pR veraguard build/types/
 	cp -pR trainer integrations build/types/veraguard/
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache -p veraguard
+	cd build/types && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
 .venv/base: pyproject.toml veraguard/model/fast/rounding.c
 	$(PYTHON) -m venv .venv

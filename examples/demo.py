@@ -1,15 +1,31 @@
-"""Checks a model-written chat answer, into which three errors were put, with the real verifier."""
-
-from pathlib import Path
+"""Checks three model-written answers, each with one error put in, with the real verifier."""
 
 from rich.console import Console
 
 from veraguard import Guard
 
-answer = Path(__file__).with_name("answer.md").read_text(encoding="utf-8")
-report = Guard().check(answer)
+EXCHANGES = {
+    "A bad step": (
+        "I dropped my phone in the sink. What should I do?",
+        "1. Take it out of the water and turn it off.\n"
+        "2. Wipe it with a soft cloth.\n"
+        "3. Dry your phone in the microwave.\n"
+        "4. Leave it in an airy place for a day.",
+    ),
+    "A wrong list item": (
+        "Which animals can fly?",
+        "Animals that can fly:\n- Eagles\n- Cows\n- Butterflies",
+    ),
+    "A mistaken belief": (
+        "My friend says fish live in trees. Is she right?",
+        "Fish live in water. Fish live in trees.",
+    ),
+}
 
-console = Console()
-console.print(report)
-for statement in report.flagged:
-    console.print(f"{statement.score:.2f}  {statement.text}", style="red", markup=False)
+guard, console = Guard(action="drop"), Console(markup=False, highlight=False)
+for title, (question, answer) in EXCHANGES.items():
+    report = guard.check(answer, context=question)
+    console.rule(title)
+    console.print(question, style="bold")
+    console.print(report)
+    console.print(f"\nWhat is left:\n{report.text}\n")

@@ -4,24 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from veraguard import Guard, ModelError, Verifier
+from veraguard import Guard, Verifier
 
 pytestmark = pytest.mark.pretrained
 
 
-def loaded(guard):
-    try:
-        guard.check("Ice is cold.")
-    except ModelError as error:
-        if "could not be downloaded" in str(error) or "hub does not offer" in str(error):
-            pytest.skip(f"this machine cannot download the model: {error}")
-        raise
-    return guard
-
-
 @pytest.fixture(scope="module")
 def guard():
-    return loaded(Guard())
+    return Guard()
 
 
 def test_nonsense_is_flagged_and_the_rest_is_not(guard):
@@ -62,7 +52,7 @@ def test_choose_picks_the_sensible_sentence(guard):
 
 
 def test_the_fast_verifier_flags_nonsense_and_accepts_a_true_negation():
-    fast = loaded(Guard(Verifier.load("fast")))
+    fast = Guard(Verifier.load("fast"))
     text = "Cows eat grass. She parked the bus in her handbag. A cat is not a machine."
     assert [each.text for each in fast.check(text).flagged] == [
         "She parked the bus in her handbag."

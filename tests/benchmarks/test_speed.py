@@ -1,10 +1,12 @@
 import json
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from benchmarks import engines, memory, speed
+from veraguard import Verifier
 
 STATEMENTS = ["Ice is cold.", "The moon is red cheese and rocks are wet.", "Fire is hot."]
 
@@ -25,11 +27,23 @@ def test_agreement_covers_only_what_both_engines_scored():
     assert found["mean_shift"] == pytest.approx(0.1)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
-def test_memory_is_read_after_a_tenth_and_at_the_end(tiny_checkpoint, tmp_path, capsys):
+def test_memory_is_read_after_a_tenth_and_at_the_end(
+    cheese, received, tmp_path, monkeypatch, capsys
+):
     (tmp_path / "comve").mkdir()
     rows = [f"{n},Ice is cold {n}.,Ice is hot {n}." for n in range(20)]
     (tmp_path / "comve" / "train.csv").write_text("\n".join(["id,sent0,sent1", *rows]))
-    memory.main(["--model", str(tiny_checkpoint), "--data", str(tmp_path), "--json"])
-    peaks = json.loads(capsys.readouterr().out)
-    assert list(peaks) == ["4", "40"] and 0 < peaks["4"] <= peaks["40"]
+    monkeypatch.setattr(Verifier, "load", lambda _: cheese)
+    monkeypatch.setattr(memory, "peak_gigabytes", lambda: len(received))
+    memory.main(["--data", str(tmp_path), "--json"])
+    assert json.loads(capsys.readouterr().out) == {"4": 4, "40": 40}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_the_peak_counts_memory_that_has_been_freed_again():
+    script = (
+        "from benchmarks.speed_worker import peak_gigabytes as peak\n"
+        "before = peak(); len(b'x' * 400_000_000); print(peak() - before)"
+    )
+    rise = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
+    assert float(rise) == pytest.approx(0.4, abs=0.08)

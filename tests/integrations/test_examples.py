@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -29,10 +28,48 @@ def output_of(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", ["demo", "decorator", "langchain_chain", "langchain_agent"])
-def test_an_example_shows_its_flags(output_of, monkeypatch, name):
-    monkeypatch.setattr(Verifier, "load", lambda: FakeVerifier(lambda _: 0.12))
-    assert re.search(r"0\.12|implausible", output_of(f"{name}.py"))
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        (
+            "demo",
+            [
+                "2. Wipe it with a soft cloth.\n4. Leave it",
+                "Animals that can fly:\n- Eagles\n- Butterflies\n",
+                "What is left:\nFish live in water.\n",
+            ],
+        ),
+        (
+            "decorator",
+            [
+                "flagged (0.12): Fish ride bicycles to school.\n",
+                "  Ice melts in the sun. Rain makes the ground wet.\n",
+                "facts=['Ice melts in the sun.']",
+                "Ice melts in the sun. Fish swim in water. Rain",
+            ],
+        ),
+        (
+            "langchain_chain",
+            [
+                "implausible  Fish ride bicycles to school.\n",
+                "Ice melts in the sun. Fish swim in water. Rain",
+            ],
+        ),
+        (
+            "langchain_agent",
+            [
+                "flagged (0.12): People wear umbrellas on their feet.\n",
+                ": Yes, take one. Umbrellas keep people dry.\n",
+            ],
+        ),
+    ],
+)
+def test_an_example_loses_its_errors_and_keeps_the_rest(output_of, monkeypatch, name, lines):
+    wrong = ("microwave", "Cows", "in trees", "bicycles", "their feet")
+    verifier = FakeVerifier(lambda text: 0.12 if any(each in text for each in wrong) else 0.9)
+    monkeypatch.setattr(Verifier, "load", lambda: verifier)
+    output = output_of(f"{name}.py")
+    assert [line for line in lines if line not in output] == []
 
 
 def test_the_clients_of_the_server(output_of, cheese):
