@@ -15,8 +15,10 @@ KEY_HEADER = "x-veraguard-key"
 
 def check_key(headers: Headers, key: str) -> None:
     scheme, _, token = headers.get("authorization", "").partition(" ")
-    offered = headers.get(KEY_HEADER) or (token if scheme.lower() == "bearer" else "")
-    if not hmac.compare_digest(offered.strip().encode(), key.encode()):
+    # OpenAI's clients send their key as a bearer token, and Anthropic's as `x-api-key`.
+    usual = [token if scheme.lower() == "bearer" else "", headers.get("x-api-key", "")]
+    offered = [headers[KEY_HEADER]] if headers.get(KEY_HEADER) else usual
+    if not any(hmac.compare_digest(each.strip().encode(), key.encode()) for each in offered):
         raise HTTPException(401, "send this server's API key as 'Authorization: Bearer KEY'")
 
 

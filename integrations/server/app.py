@@ -15,11 +15,11 @@ from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
 from veraguard.http_client import clean_key
 from veraguard.integrations.server.access import KEY_HEADER
+from veraguard.integrations.server.endpoints import error_response_for
 from veraguard.integrations.server.gate import Gate
 from veraguard.integrations.server.limits import Limits
 from veraguard.integrations.server.metrics import Metrics
 from veraguard.integrations.server.proxy import add_proxy
-from veraguard.integrations.server.responses import error_response
 from veraguard.integrations.server.routes import add_routes
 from veraguard.integrations.server.schemas import Failure
 from veraguard.integrations.server.service import Service
@@ -46,6 +46,7 @@ def create_app(
     api_key: str | None = None,
     upstream: str | None = None,
     upstream_key: str | None = None,
+    use_question: bool = True,
     max_requests: int = Limits.max_requests,
     max_body_bytes: int = Limits.max_body_bytes,
     max_chat_bytes: int = Limits.max_chat_bytes,
@@ -56,11 +57,12 @@ def create_app(
     Args:
         guard: Its verifier does the work, and its settings are the defaults of every request.
         api_key: What clients must send. The environment is not read here.
-        upstream: The base URL of an OpenAI-compatible server to put the guard in front of.
+        upstream: The base URL of a server with OpenAI's or Anthropic's API, to guard.
         upstream_key: Sent upstream in place of the client's own.
+        use_question: Judge an upstream's answer with the request's conversation as its context.
         max_requests: How many may be running or waiting. One more gets 429.
         max_body_bytes: A larger body gets 413.
-        max_chat_bytes: The same, for chat requests.
+        max_chat_bytes: The same, for requests that go upstream.
         timeout: Seconds to wait for a client or an upstream that has gone silent.
     """
     if guard is not None and not isinstance(guard, Guard):
@@ -97,7 +99,7 @@ def create_app(
         dependencies=[Depends(bearer), Depends(header)] if key else [],
     )
     add_routes(router, service, limits)
-    add_proxy(router, service, target)
+    add_proxy(router, service, target, use_question=use_question)
     app.include_router(router)
     _add_probes(app, service)
     for path, (name, kind) in _FILES.items():
@@ -137,5 +139,5 @@ def _file_route(name: str, kind: str) -> Callable[[], Awaitable[Response]]:
     return file
 
 
-async def _answer_error(_: Request, error: Exception) -> Response:
-    return error_response(error)
+async def _answer_error(request: Request, error: Exception) -> Response:
+    return error_response_for(request.scope, error)

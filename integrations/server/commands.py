@@ -20,8 +20,12 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8377,
     upstream: Annotated[
-        str | None, typer.Option(help="The base URL of an OpenAI-compatible server to guard.")
+        str | None,
+        typer.Option(help="The base URL of a server with OpenAI's or Anthropic's API, to guard."),
     ] = None,
+    use_question: Annotated[
+        bool, typer.Option(help="Judge the upstream's answers with the conversation as context.")
+    ] = True,
     action: Annotated[
         Action, typer.Option(case_sensitive=False, help="For chat, and other routes' default.")
     ] = "flag",
@@ -40,7 +44,7 @@ def serve(
         int, typer.Option(min=1, help="A larger body gets 413.")
     ] = Limits.max_body_bytes,
     max_chat_bytes: Annotated[
-        int, typer.Option(min=1, help="The same, for chat requests.")
+        int, typer.Option(min=1, help="The same, for requests that go upstream.")
     ] = Limits.max_chat_bytes,
     timeout: Annotated[
         float, typer.Option(help="Seconds to wait for a silent client or upstream.")
@@ -49,7 +53,7 @@ def serve(
         int, typer.Option(min=1, help="Seconds that requests get to finish at shutdown.")
     ] = 30,
 ) -> None:
-    """Serve the guard over HTTP, with a page to try it on and an OpenAI-compatible proxy.
+    """Serve the guard over HTTP, with a page to try it on and a proxy for chat models.
 
     Keys are read from VERAGUARD_API_KEY and VERAGUARD_UPSTREAM_API_KEY.
     """
@@ -65,6 +69,7 @@ def serve(
         api_key=api_key,
         upstream=upstream,
         upstream_key=os.getenv(_UPSTREAM_KEY_VARIABLE),
+        use_question=use_question,
         max_requests=max_requests,
         max_body_bytes=max_body_bytes,
         max_chat_bytes=max_chat_bytes,

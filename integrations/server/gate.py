@@ -9,9 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from veraguard.integrations.server.access import check_key, check_not_another_site
+from veraguard.integrations.server.endpoints import ENDPOINTS, error_response_for
 from veraguard.integrations.server.limits import Limits
 from veraguard.integrations.server.metrics import Metrics
-from veraguard.integrations.server.responses import error_response
 
 JSON, JSON_LINES = "application/json", "application/x-ndjson"
 
@@ -44,15 +44,14 @@ class Gate:
         if scope["type"] != "http" or path in self._open_paths:
             await self._app(scope, receive, send)
             return
-        chat = path == "/v1/chat/completions"
-        limit = self._limits.max_chat_bytes if chat else self._limits.max_body_bytes
+        limit = self._limits.max_chat_bytes if path in ENDPOINTS else self._limits.max_body_bytes
         exchange = _Exchange(receive, send, limit, self._limits.timeout)
         queued = path not in ("/metrics", "/v1/info")
         start = time.perf_counter()
         try:
             self._admit(scope, path, limit, queued)
         except HTTPException as refusal:
-            await error_response(refusal)(scope, receive, exchange.send)
+            await error_response_for(scope, refusal)(scope, receive, exchange.send)
         else:
             self._in_flight += queued
             try:
@@ -109,7 +108,7 @@ class _Exchange:
             try:
                 await app(scope, self.receive, self.send)
             except Exception as error:
-                response = error_response(error)
+                response = error_response_for(scope, error)
                 if not self._started:
                     await response(scope, self.receive, self.send)
             self._cancel()

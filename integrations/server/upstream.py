@@ -1,7 +1,9 @@
-"""The OpenAI-compatible server behind the proxy, and the headers that may cross."""
+"""The server behind the proxy: sending to it, reading from it, and the headers that may cross."""
 
+from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import anyio
 import httpx
@@ -9,8 +11,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from veraguard.errors import summarise
+from veraguard.formats import FORMATS
 from veraguard.http_client import clean_key, parse_url
 from veraguard.integrations.server.access import KEY_HEADER, is_loopback
+from veraguard.integrations.server.endpoints import speaks_anthropic
+from veraguard.integrations.server.streaming import split_lines
 
 _MAX_ANSWER_BYTES = 256 * 2**20
 _CONNECT_SECONDS = 10
@@ -22,10 +27,20 @@ _NOT_FORWARDED = {
 }
 
 
+class Event(NamedTuple):
+    """A server-sent event. Its name is empty if it has none."""
+
+    name: bytes
+    data: bytes
+
+
 class Upstream:
+    """`key` replaces the clients' keys. `own_key` is this server's, which is never sent on."""
+
     def __init__(self, url: str, key: str | None, own_key: str | None, timeout: float) -> None:
         address = parse_url(url, "the upstream's URL")
-        base = address.geturl().removesuffix("/chat/completions")
+        endpoint = next((each for each in FORMATS if address.path.endswith(each)), "")
+        base = address.geturl().removesuffix(endpoint)
         self._base = base if address.path else f"{base}/v1"
         self._key = clean_key(key)
         self._own_key = own_key
@@ -50,7 +65,11 @@ class Upstream:
             ]
         )
         if self._key:
+            # Anthropic reads `x-api-key`; some servers that copy its API read only the other.
             headers["authorization"] = f"Bearer {self._key}"
+            headers.pop("x-api-key", None)
+            if speaks_anthropic(request.scope):
+                headers["x-api-key"] = self._key
         # Not `build_request`, which would add the cookies that another client was sent.
         forwarded = httpx.Request(
             request.method,
@@ -76,15 +95,16 @@ class Upstream:
 
 
 def headers_of(response: httpx.Response) -> dict[str, str]:
+    """The headers of an upstream's answer that go on to the client."""
     pairs = ((k.decode().lower(), v.decode("latin-1")) for k, v in response.headers.raw)
     return {
         name: value
         for name, value in pairs
-        if name not in _NOT_FORWARDED and not name.startswith("access-control-")
+        if name not in _NOT_FORWARDED and not name.startswith(("access-control-", "x-veraguard-"))
     }
 
 
-async def chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
+async def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
     size = 0
     with _blaming_upstream("the upstream broke off its answer"):
         async for data in response.aiter_bytes():
@@ -93,9 +113,31 @@ async def chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
             yield data
 
 
+async def events_of(response: httpx.Response) -> AsyncIterator[Event | None]:
+    """Each server-sent event, and None for a comment."""
+    name, data = b"", list[bytes]()
+    async for line in split_lines(_chunks_of(response)):
+        field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+        if not line:
+            if data:
+                yield Event(name, b"\n".join(data))
+            name, data = b"", []
+        elif not field:
+            yield None
+        elif field == b"event":
+            name = value.strip()
+        elif field == b"error":  # as llama.cpp has sent them
+            yield Event(field, value)
+        elif field == b"data" and value.strip():
+            data.append(value.strip())
+    if data:
+        yield Event(name, b"\n".join(data))
+
+
 async def read(response: httpx.Response) -> bytes:
+    """The whole body. The response is closed."""
     try:
-        return b"".join([data async for data in chunks_of(response)])
+        return b"".join([data async for data in _chunks_of(response)])
     finally:
         with anyio.CancelScope(shield=True):
             await response.aclose()
@@ -107,4 +149,6 @@ def _blaming_upstream(message: str) -> Iterator[None]:
         yield
     except httpx.HTTPError as error:
         status = 504 if isinstance(error, httpx.TimeoutException) else 502
-        raise HTTPException(status, f"{message}: {summarise(error)}") from error
+        # A protocol error quotes the bytes that it stopped at, which are unchecked text.
+        cause = type(error).__name__ if isinstance(error, httpx.ProtocolError) else summarise(error)
+        raise HTTPException(status, f"{message}: {cause}") from error

@@ -91,7 +91,26 @@ def test_an_error_that_quotes_the_generation(cheese, action):
 
     assert redact_error(Guard(cheese, action), error(TEXT)) == error(KEPT)
     assert redact_error(Guard(cheese, action), TEXT) == KEPT
+    failed = {"object": "response", "output": []}
+    assert redact_error(Guard(cheese, action), failed | error(TEXT)) == failed | error(KEPT)
     assert redact_error(Guard(cheese), error(TEXT)) == error(TEXT)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        'The model wrote "{}" and stopped.',
+        "Invalid output: '{}'",
+        "Cannot parse `{}`",
+        "```\n{}\n```",
+        '<tool_call>{{"note": "{}"}}</tool_call>',
+        "<html><body><pre>{}</pre></body></html>",
+    ],
+)
+def test_an_error_is_checked_inside_its_quotations_and_code(cheese, message):
+    guard, harmless = Guard(cheese, "drop"), message.format("Ice is cold.")
+    assert "cheese" not in redact_error(guard, message.format("Rocks are cheese."))
+    assert redact_error(guard, harmless) == harmless
 
 
 @pytest.mark.parametrize("endpoint", FORMATS)

@@ -1,4 +1,4 @@
-"""The chat proxy, with the real `openai` client and a scripted upstream."""
+"""The proxy's transport: headers, keys, framing, and connections that break."""
 
 import json
 import runpy
@@ -23,9 +23,8 @@ from tests.integrations.server_helpers import (
     serving,
     wait_until,
 )
-from veraguard import Guard, ModelError, Verifier
+from veraguard import Guard, ModelError
 from veraguard.testing import FakeVerifier
-from veraguard.verifiers.claims import Assessment
 
 CHAT = "/v1/chat/completions"
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Tell me facts."}]}
@@ -53,44 +52,6 @@ def payloads(response):
     return [line if line == "[DONE]" else json.loads(line) for line in lines]
 
 
-@pytest.mark.parametrize("action", ["flag", "drop"])
-def test_whole_and_streamed_answers_are_guarded_alike(cheese, action):
-    with proxying(cheese, lambda reply: reply.answer(TEXT), action) as client:
-        whole, chunks = client.create(**REQUEST), list(client.create(**STREAMED))
-    expected = TEXT if action == "flag" else CLEAN
-    assert whole.choices[0].message.content == "".join(texts(chunks)) == expected
-    shown = {"text": "Rocks are cheese.", "start": 13, "end": 30} if action == "flag" else {}
-    flags = {"ok": False, "flagged": [{"choice": 0, "score": 0.02, **shown}]}
-    assert whole.veraguard == chunks[-1].veraguard == flags
-
-
-def test_raise_becomes_an_error_that_does_not_quote_the_sentence(cheese):
-    with proxying(cheese, lambda reply: reply.answer([TEXT]), "raise") as client:
-        with pytest.raises(openai.UnprocessableEntityError, match="implausible"):
-            client.create(**REQUEST)
-        response = client.post(CHAT, json=STREAMED)
-    first, last = payloads(response)
-    assert first["choices"][0]["delta"]["content"] == "Ice is cold."
-    assert last["error"]["code"] == "implausible"
-    assert "cheese" not in response.text
-
-
-def test_the_conversation_is_the_context():
-    contexts = []
-
-    class Backend:
-        def assess(self, claims):
-            contexts.extend(context for text, context in claims if "Ice" in text)
-            return [Assessment(1.0)] * len(claims)
-
-    last = {"role": "user", "content": [{"type": "text", "text": "And on Mars?"}]}
-    messages = [*REQUEST["messages"], last, {"role": "tool", "content": "-60"}]
-    with proxying(Verifier(Backend, "spy"), lambda reply: reply.answer([TEXT])) as client:
-        for stream in (False, True):
-            client.post(CHAT, json={"messages": messages, "stream": stream})
-    assert contexts == ["Tell me facts. And on Mars?"] * 2
-
-
 def test_everything_else_passes_through(cheese):
     answer = {**completion("Ice is cold."), "usage": {"total_tokens": 7}, "vendor": [1]}
     headers = {"X-Request-Id": "r1", "Set-Cookie": "user=a", "Access-Control-Allow-Origin": "*"}
@@ -103,7 +64,8 @@ def test_everything_else_passes_through(cheese):
     assert (first.path, first.body) == (f"{CHAT}?api-version=1", body)
     assert (first.headers["openai-project"], second.path) == ("p", "/v1/models")
     assert "cookie" not in second.headers
-    assert response.json() == {**answer, "veraguard": {"ok": True, "flagged": []}}
+    found = {"ok": True, "flagged": [], "checked": 1, "unchecked": 0}
+    assert response.json() == {**answer, "veraguard": found}
     assert [name for name in headers if name in response.headers] == ["X-Request-Id"]
 
 
@@ -210,6 +172,7 @@ def test_text_is_held_until_it_is_checked(error):
         (lambda reply: reply.event(ERROR), "the engine died"),
         (lambda reply: reply.event({**chunk({"content": "cheese."}), **ERROR}), "the engine died"),
         (lambda reply: reply.write(b"data: {oops\n\n"), "not a JSON object"),
+        (lambda reply: reply.wfile.write(b"Rocks are cheese.\r\n"), "broke off"),
         (lambda reply: reply.rfile.read(1), "Timeout"),
     ],
 )

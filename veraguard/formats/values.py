@@ -1,6 +1,7 @@
 """Checks a whole value of any supported shape, and gives back the same type."""
 
 import copy
+import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -30,6 +31,8 @@ from veraguard.pipeline.session import check_whole
 from veraguard.pipeline.settings import Settings
 
 _MAX_DEPTH = 200
+# What sets a generation off from the error message that quotes it: a colon, quotes, tags, escapes.
+_QUOTING = re.compile(r"""(?::\s|["`“”]|(?<!\w)'|'(?!\w)|<[^<>]*>|\\[nrt"])+""")
 
 
 class Checked(NamedTuple):
@@ -118,8 +121,20 @@ def redact_error(
     dropping = copy.copy(guard)
     dropping.action = "drop"
     wrapped = {"error": Redactor(reports).apply(body)}
-    checked = check_value(dropping, wrapped, context)
-    return Redactor(checked.reports).apply(checked.value)["error"]
+    # An error may look like an answer, whose other fields would then go unread.
+    parts = _data_parts(wrapped, (), finds_answers=False)
+    [checked] = _check(dropping, [wrapped], [parts], [as_conversation(context)])
+    # A guard passes over quotations and code, but here they are the model's own words.
+    quoted = check_value(dropping, {"quoted": list(_quoted_in(wrapped))}, context)
+    return Redactor([*checked.reports, *quoted.reports]).apply(checked.value)["error"]
+
+
+def _quoted_in(value: Any) -> Iterator[str]:
+    """The pieces of each string in a JSON value that may quote something."""
+    if isinstance(value, str) and len(pieces := _QUOTING.split(value)) > 1:
+        yield from (piece.strip() for piece in pieces)
+    for item in (fields_of(value) or {}).values():
+        yield from _quoted_in(item)
 
 
 def _check(
@@ -242,7 +257,7 @@ def _body_parts(
     return _Parts(texts, rebuild)
 
 
-def _data_parts(value: Any, path: Path, depth: int = 0) -> _Parts:
+def _data_parts(value: Any, path: Path, depth: int = 0, finds_answers: bool = True) -> _Parts:
     """The parts of structured output. An answer inside it is read as an answer."""
     if depth > _MAX_DEPTH:
         raise InputError(f"the data contains itself, or is nested over {_MAX_DEPTH} levels deep")
@@ -252,10 +267,12 @@ def _data_parts(value: Any, path: Path, depth: int = 0) -> _Parts:
         return _Parts([_Text([value], 0, path)], lambda reports: reports[0].text)
     if is_message(value) and value.type not in ("ai", "AIMessageChunk"):
         return _Parts([], lambda reports: value)
-    if answer := _answer_parts(value):
+    if finds_answers and (answer := _answer_parts(value)):
         return _Parts([text._replace(answer=0, path=path) for text in answer.texts], answer.rebuild)
     children = {
-        key: _data_parts(item, path if isinstance(value, RootModel) else (*path, key), depth + 1)
+        key: _data_parts(
+            item, path if isinstance(value, RootModel) else (*path, key), depth + 1, finds_answers
+        )
         for key, item in (fields_of(value) or {}).items()
     }
 
