@@ -19,6 +19,7 @@ from veraguard.pipeline.render import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
 from veraguard.trainer.data.commands import data
 from veraguard.trainer.scope.commands import train_scope
+from veraguard.trainer.tuning.commands import tune
 
 _DEBUG = "VERAGUARD_DEBUG"
 
@@ -72,6 +73,7 @@ app.command()(choose)
 app.command()(knowledge)
 app.command()(batch)
 app.command()(serve)
+app.command()(tune)
 app.command(rich_help_panel="Training")(data)
 app.command(rich_help_panel="Training")(train)
 app.command(rich_help_panel="Training")(train_scope)
