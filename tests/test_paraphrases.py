@@ -132,6 +132,15 @@ def test_a_text_too_long_for_a_real_verifier_gives_way_to_the_original(build, ti
     assert check(long, ["cold ice"]).rewrites[0].reason.startswith("the original is over")
 
 
+def test_an_unreadable_reply_is_not_called_too_long(build):
+    class Mumbler:
+        def assess(self, claims):
+            return [Assessment(reason="unreadable")] * len(claims)
+
+    result = build(verifier=Verifier(Mumbler, "mumbler")).check("ice is cold", ["cold ice"])
+    assert (outcomes(result), result.texts) == (["unreadable"], ["ice is cold"])
+
+
 def test_a_result_survives_json_and_a_newer_one_is_refused(build):
     result = build().check("ice is cold", ["cold is ice", "fire"])
     assert Paraphrases.model_validate_json(result.model_dump_json()) == result

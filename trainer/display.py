@@ -34,9 +34,13 @@ def evaluation_table(evaluation: Evaluation) -> str:
         for name, each in results.items()
     ]
     notes = ["Percentages, with 95% bootstrap intervals over groups."] + [
-        f"{_plain(name)}: {each.too_long} groups over the model's token limit were left out."
+        f"{_plain(name)}: {count} groups {cause} were left out."
         for name, each in evaluation.sets.items()
-        if each.too_long
+        for count, cause in (
+            (each.too_long, "over the model's token limit"),
+            (each.unreadable, "with a reply that was neither yes nor no"),
+        )
+        if count
     ]
     return markdown_table(["set", "groups", *HEADINGS.values()], rows) + "\n\n" + "\n".join(notes)
 

@@ -49,6 +49,7 @@ class Result(BaseModel):
     groups: int
     statements: int
     too_long: int
+    unreadable: int = 0
     measures: dict[str, Estimate]
     reliability: list[tuple[float, float]]
 
@@ -95,6 +96,11 @@ def score_sets(verifier: Verifier, sets: Sequence[LabelledSet]) -> dict[str, Sco
         print(f"scoring {each.name!r} ({number}/{len(sets)})", file=sys.stderr, flush=True)
         scored[each.name] = score_groups(verifier, each.groups)
         if not len(scored[each.name].sizes):
+            if unreadable := scored[each.name].unreadable:
+                raise InputError(
+                    f"no group of {each.name} has a score: the model answered neither yes nor no "
+                    f"in {unreadable} of {len(each.groups)}"
+                )
             raise InputError(f"every group of {each.name} is over the model's token limit")
     return scored
 
@@ -106,11 +112,13 @@ def summarise_scores(
         parts = [scored[each.name] for each in members]
         pooled = Scored.join(parts)
         bins = metrics.Bins.of(pooled)
+        left_out = sum(len(each.groups) for each in members) - len(pooled.sizes)
         return Result(
             sets=[each.name for each in members],
             groups=len(pooled.sizes),
             statements=len(pooled.labels),
-            too_long=sum(len(each.groups) for each in members) - len(pooled.sizes),
+            too_long=left_out - pooled.unreadable,
+            unreadable=pooled.unreadable,
             measures={
                 name: Estimate(value=value, low=low, high=high)
                 for name, (value, low, high) in metrics.bootstrap(parts, rounds).items()

@@ -25,11 +25,15 @@ def sigmoid(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Scored:
-    """Logits and labels of statements, group after group. `sizes` has each group's length."""
+    """Logits and labels of statements, group after group. `sizes` has each group's length.
+
+    `unreadable` counts the groups that are missing because a judge answered neither yes nor no.
+    """
 
     logits: Floats
     labels: Flags
     sizes: Counts
+    unreadable: int = 0
 
     @classmethod
     def join(cls, parts: Sequence["Scored"]) -> "Scored":
@@ -37,6 +41,7 @@ class Scored:
             np.concatenate([part.logits for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.sizes for part in parts]),
+            sum(part.unreadable for part in parts),
         )
 
     @cached_property

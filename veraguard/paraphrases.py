@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,8 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from veraguard.arguments import as_context, as_probability, as_text, as_texts
 from veraguard.errors import InputError, require
+from veraguard.model.forking import ForkSafeLock
 from veraguard.stored import format_up_to
-from veraguard.verifiers.claims import Claim
+from veraguard.verifiers.claims import Assessment, Claim
 from veraguard.verifiers.verifier import Verifier, as_verifier
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ SLOTS = r"<\w+>|\{\w*\}"
 THRESHOLD = 0.75
 MARGIN = 0.08
 
-Outcome = Literal["kept", "empty", "wrong_slots", "dissimilar", "illogical", "too_long"]
+Outcome = Literal[
+    "kept", "empty", "wrong_slots", "dissimilar", "illogical", "too_long", "unreadable"
+]
 
 
 class Rewrite(BaseModel):
@@ -68,7 +70,7 @@ class Paraphrases(BaseModel):
         chosen = (
             each.text if each.outcome == "kept" else self.original
             for each in self.rewrites
-            if each.outcome in ("kept", "illogical", "too_long")
+            if each.outcome in ("kept", "illogical", "too_long", "unreadable")
         )
         return list(dict.fromkeys(chosen))
 
@@ -105,7 +107,7 @@ class ParaphraseFilter:
         self._embedder_name = os.fspath(embedder)
         self._device = device
         self._embedder: Embedder | None = None
-        self._loading = threading.Lock()
+        self._loading = ForkSafeLock()
 
     def check(self, original: str, rewrites: Iterable[str]) -> Paraphrases:
         """Judge the rewrites of one original."""
@@ -131,12 +133,13 @@ class ParaphraseFilter:
         similarity = dict(zip(pairs, self._similarities(pairs), strict=True))
         dropped = {pair: found for pair in pairs if (found := self._drop(*pair, similarity[pair]))}
         close = [pair for pair in pairs if pair not in dropped]
-        score = self._scores([*close, *((original, original) for original, _ in close)])
+        found = self._assess([*close, *((original, original) for original, _ in close)])
+        score = {pair: each.score for pair, each in found.items()}
 
         def judge(original: str, text: str) -> Rewrite:
             pair = original, text
             outcome, reason = dropped.get(pair) or self._weigh(
-                score[original, original], score[pair]
+                found[original, original], found[pair]
             )
             return Rewrite(
                 text=text,
@@ -168,20 +171,24 @@ class ParaphraseFilter:
             return "dissimilar", f"its similarity, {similarity:.3f}, is under {self.threshold:g}"
         return None
 
-    def _weigh(self, original: float | None, rewrite: float | None) -> tuple[Outcome, str]:
-        if original is None or rewrite is None:
-            culprit = "it" if rewrite is None else "the original"
-            return "too_long", f"{culprit} is over the verifier's token limit"
-        scores = f"it scores {rewrite:.2f} against the original's {original:.2f}"
-        if original - rewrite > self.margin:
+    def _weigh(self, original: Assessment, rewrite: Assessment) -> tuple[Outcome, str]:
+        if original.score is None or rewrite.score is None:
+            culprit, lacking = (
+                ("it", rewrite) if rewrite.score is None else ("the original", original)
+            )
+            if lacking.reason == "too_long":
+                return "too_long", f"{culprit} is over the verifier's token limit"
+            return "unreadable", f"the verifier answered neither yes nor no about {culprit}"
+        scores = f"it scores {rewrite.score:.2f} against the original's {original.score:.2f}"
+        if original.score - rewrite.score > self.margin:
             return "illogical", f"{scores}, over {self.margin:g} lower"
         return "kept", scores
 
-    def _scores(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], float | None]:
+    def _assess(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Assessment]:
         # Alone, a question or a template is neither true nor false, and its score says little.
         # With the original as its premise, the score says how well it follows from that.
         found = self.verifier.assess([Claim(text, as_context(first)) for first, text in pairs])
-        return {pair: each.score for pair, each in zip(pairs, found, strict=True)}
+        return dict(zip(pairs, found, strict=True))
 
     def _similarities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         if not pairs:

@@ -12,8 +12,9 @@ from veraguard import Verifier
 from veraguard.errors import InputError
 from veraguard.testing import FakeVerifier
 from veraguard.trainer import commands, display, evaluation, metrics
-from veraguard.trainer.data.groups import read_groups
+from veraguard.trainer.data.groups import Group, read_groups
 from veraguard.trainer.scoring import score_groups
+from veraguard.verifiers.claims import Assessment
 
 app = typer.Typer()
 app.command()(commands.train)
@@ -104,6 +105,24 @@ def test_eval_counts_what_is_too_long(tiny_checkpoint, tmp_path):
     rows.write_text(f"statement,label\nice is cold.,1\nice is hot.,0\n{'very ' * 200}cold.,1\n")
     table = call("eval", rows, "--model", tiny_checkpoint).stdout
     assert "1 groups over the model's token limit" in table
+
+
+def test_eval_tells_an_unreadable_reply_from_a_long_statement():
+    class Judge:
+        def assess(self, claims):
+            found = {"long": Assessment(reason="too_long"), "odd": Assessment(reason="unreadable")}
+            return [found.get(each.text, Assessment(0.5)) for each in claims]
+
+    def measure(*texts):
+        sets = [evaluation.LabelledSet("mine", "file", [Group((each,), ()) for each in texts])]
+        scored = evaluation.score_sets(Verifier(Judge, "judge"), sets)
+        return evaluation.summarise_scores("judge", sets, scored, rounds=5)
+
+    table = display.evaluation_table(measure("fine", "long", "odd", "odd"))
+    assert "1 groups over the model's token limit" in table
+    assert "2 groups with a reply that was neither yes nor no" in table
+    with pytest.raises(InputError, match="neither yes nor no in 1 of 1"):
+        measure("odd")
 
 
 @pytest.mark.parametrize(
