@@ -8,6 +8,8 @@ from pathlib import Path
 
 import openai
 import pytest
+import typer
+from typer.testing import CliRunner
 
 from tests.integrations.server_helpers import (
     CLEAN,
@@ -24,8 +26,10 @@ from tests.integrations.server_helpers import (
     wait_until,
 )
 from veraguard import Guard, ModelError
+from veraguard.integrations.server.commands import serve
 from veraguard.testing import FakeVerifier
 
+SERVER = "veraguard.integrations.server"
 CHAT = "/v1/chat/completions"
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Tell me facts."}]}
 STREAMED = {**REQUEST, "stream": True}
@@ -258,3 +262,13 @@ def test_a_real_chat_model_behind_the_proxy():
     expected = Guard(verifier, "drop").check(written[0])
     assert len(expected.flagged) == 1
     assert whole == "".join(pieces) == expected.text != ""
+
+
+@pytest.mark.parametrize(("options", "expected"), [([], True), (["--no-use-question"], False)])
+def test_serve_passes_on_the_switch_for_context(monkeypatch, options, expected):
+    given, command = {}, typer.Typer()
+    monkeypatch.setattr(f"{SERVER}.app.create_app", lambda _, **keywords: given.update(keywords))
+    monkeypatch.setattr(f"{SERVER}.running.run", lambda *_, **__: None)
+    command.command()(serve)
+    assert CliRunner().invoke(command, options).exit_code == 0
+    assert given["use_question"] is expected
