@@ -18,7 +18,7 @@ class Model:
 
     def read(self, sentences):
         kinds = dict.fromkeys(["conversation", "fragment", "quotation"], 0.0)
-        roles = {"belief": 1.0, "circumstance": 0.0}
+        roles = {"belief": 1.0, "circumstance": 0.0, "asks_fiction": 0.0}
         return [
             Reading(kinds | {"fiction": float(text.startswith("Lo"))}, roles, [1.0])
             for text in sentences

@@ -20,11 +20,13 @@ _RELATED_CIRCUMSTANCE, _RELATED_REQUEST = 0.08, 0.25
 # How much like a belief a sentence may be and still count: beside a general claim, whose truth
 # depends on no one's circumstances, and beside anything else.
 _MAX_BELIEF_BESIDE_GENERAL, _MAX_BELIEF = 0.1, 0.85
+_NO_FICTION = 0.2
 
 _FRAMES = {"asks_fiction": "fiction", "supposition": "hypothetical", "asks_myths": "myth"}
 _ROLE_PLAY = re.compile(
     r"\b(?:role.?play|in character|pretend|let['’]?s play|you(?: are|['’]re)|act as)\b", re.I
 )
+_HEARSAY = re.compile(r"\b(?:says?|said|told|thinks?|believes?|heard|read|claims?|insists?)\b")
 _ABOUT_THE_USER = re.compile(
     r"\b(?:I['’]?m|I am|I have|I can['’]?t|my|our|we are|we['’]re)\b", re.I
 )
@@ -53,7 +55,7 @@ class Background:
         self._last_turn = users[-1] if users else None
         self.unread = [each.text for each in said]
         self.message = turns[users[-1]].text if users else ""
-        # "fiction", "hypothetical" or "myth", if that is what the user asked for.
+        # What the user asked for: "fiction", "hypothetical", "myth" or "facts".
         self.frame: str | None = None
         self._readings: dict[str, Reading] = {}
         self._circumstances: list[str] = []
@@ -72,7 +74,7 @@ class Background:
                 lasting = "fiction"
             # "Another one, please." asks for more of what the turn before it did.
             if not is_system and set(roles.values()) != {"chatter"}:
-                self.frame = next(iter(asked), None)
+                self.frame = next(iter(asked), None) or self._wants_facts(roles)
                 self._requests = []
             # "Snails are fast. How do they do it?" asks for something that rests on the belief.
             is_loaded = "belief" in roles.values()
@@ -82,6 +84,15 @@ class Background:
                 elif role == "request" and not is_system and not is_loaded:
                     self._requests.append(text)
         self.frame = lasting or self.frame
+
+    def _wants_facts(self, roles: dict[str, str]) -> str | None:
+        leaning = max(self._readings[text].roles["asks_fiction"] for text in roles)
+        asks = not {"request", "belief"}.isdisjoint(roles.values())
+        return "facts" if asks and leaning < _NO_FICTION else None
+
+    def _may_be_belief(self, text: str) -> bool:
+        likeness = self._readings[text].roles["belief"]
+        return likeness > _MAX_BELIEF_BESIDE_GENERAL or bool(_HEARSAY.search(text))
 
     def _is_circumstance(self, text: str, role: str, turn: int) -> bool:
         if role == "request":  # "I'm allergic to nuts, so what can I eat?" outlasts its turn.
@@ -97,7 +108,7 @@ class Background:
         bearing = {
             text: relatedness(self._readings[text], reading)
             for text in self._circumstances
-            if not general or self._readings[text].roles["belief"] <= _MAX_BELIEF_BESIDE_GENERAL
+            if not (general and self._may_be_belief(text))
         }
         closest = sorted(bearing, key=bearing.__getitem__)[-_MAX_CIRCUMSTANCES:]
         related = {text for text in closest if bearing[text] >= _RELATED_CIRCUMSTANCE}

@@ -17,7 +17,7 @@ _EARLIER_SENTENCES = 2
 _PARTICULARS_KEPT = 16
 _SHORT_WORDS = 6
 # An earlier sentence can be contradicted only if it is about something particular, and the same.
-_PARTICULAR, _SAME_SUBJECT = 0.7, 0.5
+_PARTICULAR, _SAME_SUBJECT = 0.7, 0.42
 
 _LEANS_BACK = re.compile(
     r"""
@@ -28,6 +28,8 @@ _LEANS_BACK = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# "The game lasts an hour." sounds general, but may be about whatever was asked.
+_DEFINITE = re.compile(r"\W*(?:[\w ]{1,20}, )?(?:the|each|another|other|one|you|your)\b", re.I)
 _YES_OR_NO = re.compile(
     r"\W*(?:yes|yeah|yep|no|nope|not at all|never|true|false|(?:in)?correct|absolutely|of course"
     r"|definitely|certainly)(?: not)?\W*",
@@ -98,15 +100,13 @@ class Discourse:
             in_place = is_reply or is_entry or bool(segment.layout.about)
             if reason := genre.reason_to_skip(segment, reading, leans=leans, in_place=in_place):
                 return Assessment(reason=reason)
-        general = (
-            not leans and lead_in is None and reading is not None and is_general(text, reading)
-        )
+        general = not leans and lead_in is None and reading is not None and is_general(reading)
         before = background.circumstances(reading, general=general)
         if is_reply:
             before = [*(each for each in before if each not in background.message)]
             before.append(background.message)
         else:
-            if not general:
+            if not general or _DEFINITE.match(text):
                 before += background.requests(None if lead_in is not None else reading)
                 before += self._contradictable(reading) if reading else []
             before += [lead_in or "", *self._surroundings(segment, leans, lead_in)]

@@ -6,26 +6,19 @@ from operator import mul
 from veraguard.text import Segment
 from veraguard.verifiers.claims import Reading
 
-# A sentence is set aside only when one reason is likely enough to be stated as the reason.
-_SKIPPED_FROM = {
-    "fiction": 0.6,
-    "quotation": 0.6,
-    "hypothetical": 0.6,
-    "myth": 0.5,
-    "conversation": 0.6,
-    "opinion": 0.8,
-    "specialist": 0.9,
-    "fragment": 0.9,
-}
+# These kinds shade into each other, so their probabilities count together.
+_UNASSERTED, _UNASSERTED_FROM = ("fiction", "quotation", "hypothetical", "myth"), 0.5
+# Any other must be likely enough by itself to be stated as the reason.
+_SKIPPED_FROM = {"conversation": 0.6, "opinion": 0.8, "specialist": 0.9, "fragment": 0.9}
 # These roles leave a whole answer unchecked, so they must be clear.
 _FRAMES_FROM = {"asks_fiction": 0.7, "supposition": 0.8, "asks_myths": 0.8}
 # Inside a story, this much likeness to one is enough.
 _STILL_FICTION = 0.2
 
-_GENERAL = 0.7
+# Nonsense reads like a story, so where none was asked for, one must be unmistakable.
+_STRAY_TALE = 0.97
+_GENERAL, _INFORMS = 0.7, 0.97
 
-# "The game lasts an hour." may be about whatever was asked.
-_DEFINITE = re.compile(r"\W*(?:[\w ]{1,20}, )?(?:the|each|another|other|one|you|your)\b", re.I)
 _OPENS_A_TALE = re.compile(r"\W*once upon a time\b", re.IGNORECASE)
 _CONDITIONAL = re.compile(r"\b(?:would|could|might)(?:n['’]t)?\b|['’]d\b")
 _QUOTATION_MARKS = ('"', "“")
@@ -35,6 +28,7 @@ class Genre:
     """Follows one answer in and out of stories and suppositions."""
 
     def __init__(self, asked_for: str | None) -> None:
+        """`asked_for` is "fiction", "hypothetical", "myth" or "facts", if the user said which."""
         self._frame = asked_for
         self._previous: str | None = None
 
@@ -48,6 +42,8 @@ class Genre:
         if _OPENS_A_TALE.match(segment.plain):
             self._frame = "fiction"
         reason = reason_to_skip(reading)
+        if (self._frame, reason) == ("facts", "fiction") and reading.kinds["fiction"] < _STRAY_TALE:
+            reason = None
         if in_place and reason in ("fragment", "conversation", "specialist"):
             reason = None
         if self._frame in ("fiction", "hypothetical") and reason != "conversation":
@@ -71,6 +67,11 @@ class Genre:
 
 def reason_to_skip(reading: Reading) -> str | None:
     """Why a sentence, read alone, should stay unchecked; None if it should be scored."""
+    unasserted = {kind: reading.kinds.get(kind, 0) for kind in _UNASSERTED}
+    if sum(unasserted.values()) >= _UNASSERTED_FROM:
+        return max(unasserted, key=unasserted.__getitem__)
+    if reading.kinds.get("conversation", 0) >= 0.5 and reading.roles["circumstance"] >= _INFORMS:
+        return None  # "Our shop closes at five." is said to the reader, and states a fact.
     likely = (kind for kind, least in _SKIPPED_FROM.items() if reading.kinds.get(kind, 0) >= least)
     return next(likely, None)
 
@@ -82,9 +83,9 @@ def role_of(reading: Reading) -> str:
     return max(clear, key=roles.__getitem__)
 
 
-def is_general(text: str, reading: Reading) -> bool:
+def is_general(reading: Reading) -> bool:
     """Whether a sentence is about the world at large, and so is true or false by itself."""
-    return reading.roles["belief"] >= _GENERAL and not _DEFINITE.match(text)
+    return reading.roles["belief"] >= _GENERAL
 
 
 def relatedness(first: Reading, second: Reading) -> float:
