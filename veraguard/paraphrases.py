@@ -133,13 +133,13 @@ class ParaphraseFilter:
         similarity = dict(zip(pairs, self._similarities(pairs), strict=True))
         dropped = {pair: found for pair in pairs if (found := self._drop(*pair, similarity[pair]))}
         close = [pair for pair in pairs if pair not in dropped]
-        found = self._assess([*close, *((original, original) for original, _ in close)])
-        score = {pair: each.score for pair, each in found.items()}
+        assessed = self._assess([*close, *((original, original) for original, _ in close)])
+        score = {pair: each.score for pair, each in assessed.items()}
 
         def judge(original: str, text: str) -> Rewrite:
             pair = original, text
             outcome, reason = dropped.get(pair) or self._weigh(
-                found[original, original], found[pair]
+                assessed[original, original], assessed[pair]
             )
             return Rewrite(
                 text=text,

@@ -16,7 +16,7 @@ from veraguard.pipeline.conversation import as_conversation
 from veraguard.testing import FakeVerifier
 from veraguard.trainer.data.groups import read_groups
 from veraguard.trainer.tuning import commands, figures, fitting, thresholds
-from veraguard.trainer.tuning.checking import Case, Checker
+from veraguard.trainer.tuning.checking import Case, Checker, Lesson
 from veraguard.trainer.tuning.families import find_families, hold_out
 from veraguard.trainer.tuning.result import Tuning
 from veraguard.trainer.tuning.rows import Item, Layout, Span, read_labelled
@@ -123,6 +123,7 @@ def test_labels_are_read_the_right_way_round(tmp_path, header, wrong, right, lay
         ("text,label\nA.,1\n", {"context_column": "asked"}, "no column 'asked'"),
         ("text,label\nA.,1\n", {"error_labels": ["1"], "correct_labels": ["yes"]}, "contradict"),
         ('text,errors\nA.,"[[0,9]]"\n', {}, "line 2: the span 0 to 9 is not within"),
+        ('text,errors\nA.,"[[0,1]]"\nB.,\n', {}, r"no label; .* write \[\]"),
         ('text,errors\nA A.,"[""A""]"\n', {}, "once, not 2 times"),
         ('text,errors,label\nA.,"[[0,1]]",ok\n', {}, "labelled correct, but has error spans"),
     ],
@@ -141,7 +142,7 @@ def test_pairs_contexts_and_spans(tmp_path):
 
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why?"}]
     text = " Ice is cold. Ice is hot."
-    marks = [[{"start": 14, "end": 25}], [[14, 25]], ["Ice is hot."], [], None]
+    marks = [[{"start": 14, "end": 25}], [[14.0, "25"]], ["Ice is hot."], [], None]
     rows = [{"messages": messages, "answer": text, "errors": each} for each in marks]
     found = read(write(tmp_path / "answers.jsonl", rows))
     assert [each.errors for each in found.items] == [(Span(14, 25),)] * 3 + [()]
@@ -201,7 +202,7 @@ def test_the_text_is_safe_for_a_terminal_and_the_plot_is_drawn(fake, tmp_path):
         file.write("The [red]box\x1b];title\x07 is 99 \u202ewide\x9b.,error\n")
     shown = call(path, "--plot", tmp_path / "plot.svg")
     assert r"[red]box\x1b];title\x07 is 99 \u202ewide\x9b." in shown
-    assert "which flatter it" in shown
+    assert "On the rows that chose it (optimistic)" in shown
     assert not re.search("[\x1b\x07\u202e\x9b]", shown + call(path, "--json"))
     assert "recommended, 0.5" in (tmp_path / "plot.svg").read_text()
 
@@ -397,3 +398,13 @@ def test_training_helps_on_rows_that_it_never_saw(tiny_checkpoint, tmp_path, mon
     assert flagged(out, best.threshold, wrong) == best.same_rows.caught.count > 20
     assert flagged(out, best.threshold, right) == best.same_rows.false_flags.count <= 1
     assert sorted(each.name for each in out.iterdir()) == ["verifier.json", "weights.safetensors"]
+
+
+def test_the_recipe_fits_a_verifier_without_a_decoder(tiny_vera, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "EPOCHS", 1)
+    texts = sentences(16, "water", 0)
+    lessons = [Lesson(Claim(text, "Why?"), n % 2 == 0, 0.5, n) for n, text in enumerate(texts)]
+    fitting.train(lessons, str(tiny_vera), tmp_path, cpu=True)
+    before, after = (Verifier.load(m, precision="fp32").score(texts) for m in (tiny_vera, tmp_path))
+    assert after != before
+    assert after == pytest.approx(before, abs=0.1)

@@ -112,8 +112,8 @@ def _mistake(mistake: Mistake) -> str:
 def _advice(tuning: Tuning, model: str, found: Recommendation) -> str:
     return (
         f"For {model}, within {percent(tuning.budget)} false flags: threshold {found.threshold}\n"
-        f"  On the rows that chose it, which flatter it: {_outcome(found.same_rows)}\n"
-        f"  To expect on new rows (cross-validated):     {_outcome(found.cross_validated)}"
+        f"  On the rows that chose it (optimistic): {_outcome(found.same_rows)}\n"
+        f"  Cross-validated, as for new rows:       {_outcome(found.cross_validated)}"
     )
 
 

@@ -63,7 +63,7 @@ def train(lessons: Sequence[Lesson], model: str, out: Path, cpu: bool) -> None:
     from veraguard.trainer import loop
 
     groups = [
-        Group(*(((text,), ()) if is_true else ((), (text,))), context=context)
+        Group((text,) if is_true else (), () if is_true else (text,), context=context)
         for (text, context), is_true, *_ in lessons
     ]
     out.mkdir(parents=True, exist_ok=True)

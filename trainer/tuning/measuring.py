@@ -35,8 +35,11 @@ def check_direction(labelled: Labelled, cases: Sequence[Case]) -> list[str]:
         )
         if labels is None or labels.basis == "stated":
             return [finding]
-        advice = HOW_TO_STATE.format(repr(min(labels.values(error=False), default="")))
-        raise InputError(f"{finding} {advice}")
+        error, correct = (min(labels.values(error=each), default="") for each in (True, False))
+        raise InputError(
+            f"{finding} To swap them, add --error-label {correct!r} --correct-label {error!r}. "
+            f"If they are right as they are, add --error-label {error!r}."
+        )
     if labels and labels.basis == "assumed" and auroc <= 0.5 + margin:
         advice = HOW_TO_STATE.format(repr(min(labels.values(error=True), default="0")))
         raise InputError(

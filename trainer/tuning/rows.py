@@ -1,6 +1,7 @@
 """Reads a user's labelled sentences, answers or pairs."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ MAX_PROBLEMS_SHOWN = 5
 
 _TEXTS = ("statement", "sentence", "text", "answer", "response", "output", "claim")
 _PAIRS = (("true", "false"), ("correct", "wrong"), ("correct", "incorrect"))
-_CONTEXTS = ("messages", "context", "prompt", "input", "question")
+_CONTEXTS = ("messages", "context", "prompt", "input", "query", "question")
 
 
 class Span(NamedTuple):
@@ -90,10 +91,12 @@ def read_labelled(path: Path, layout: Layout) -> Labelled:
     _refuse(path, problems)
     if not (any(each.errors for each in items) and any(each.is_correct for each in items)):
         lacking = "correct text" if any(each.errors for each in items) else "errors"
-        blanks = f" {unlabelled:,} rows have no label; if those are correct, add --correct-label ''"
+        fix = "add --correct-label ''" if reader.labels else "write [] as their errors"
+        has_blanks = unlabelled and (reader.labels or reader.has_spans)
+        blanks = f" {unlabelled:,} rows have no label; if those are correct, {fix}."
         raise InputError(
             f"{path} has no {lacking}, and tuning needs both errors and correct text. "
-            f"{reader.describe()}{blanks if unlabelled and reader.labels else ''}"
+            f"{reader.describe()}{blanks if has_blanks else ''}"
         )
     return Labelled(items, unlabelled, reader.describe(), reader.labels, reader.has_spans)
 
@@ -138,8 +141,8 @@ class _Reader:
         if len(self._texts) == 2:
             for name, is_error in zip(self._texts, (False, True), strict=True):
                 if text := _text(row, name).strip():
-                    errors = (Span(0, len(text)),) if is_error else ()
-                    yield Item(row.line, text, context, errors, group=group)
+                    whole = (Span(0, len(text)),) if is_error else ()
+                    yield Item(row.line, text, context, whole, group=group)
             return
         label = self._label(row)
         marks = row.get("errors") if self.has_spans else None
@@ -226,9 +229,16 @@ def _spans(cell: object, text: str) -> tuple[Span, ...]:
     return tuple(dict.fromkeys(_span(mark, text) for mark in marks))
 
 
+def _is_offset(value: object) -> bool:
+    return re.fullmatch(r"[0-9]{1,9}(\.0+)?", str(value)) is not None
+
+
 def _span(mark: object, text: str) -> Span:
     match mark:
-        case {"start": int(start), "end": int(end)} | [int(start), int(end)]:
+        case {"start": first, "end": last} | [first, last] if _is_offset(first) and _is_offset(
+            last
+        ):
+            start, end = int(float(str(first))), int(float(str(last)))
             if not 0 <= start < end <= len(text):
                 raise InputError(
                     f"the span {start} to {end} is not within the text's {len(text)} characters"
