@@ -20,6 +20,7 @@ from benchmarks.remembering import check_all, remembering
 from benchmarks.resampling import grouped_share
 from benchmarks.stats import Share
 from veraguard import Guard, InputError, Report, Statement, Verifier
+from veraguard.bootstrap import interval, resampled_aurocs
 from veraguard.errors import summarise
 from veraguard.pipeline.judging import is_doubtful
 
@@ -129,17 +130,9 @@ def auroc(checked: Sequence[Checked]) -> Auroc | None:
     ]
     if not wrong or not clean:
         return None
-    (wrong_in, low), (clean_in, high) = (
-        map(np.array, zip(*x, strict=True)) for x in (wrong, clean)
-    )
-    wins = (1 + np.sign(high[None] - low[:, None])) / 2
-    size = len(checked)
-    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _ROUNDS)
-    rows, columns = draws[:, wrong_in], draws[:, clean_in]
-    pairs = rows.sum(axis=1) * columns.sum(axis=1)
-    values = ((rows @ wins) * columns).sum(axis=1)[pairs > 0] / pairs[pairs > 0]
-    bounds = np.percentile(values, [2.5, 97.5]).tolist()
-    return Auroc(float(wins.mean()), bounds[0], bounds[1], len(wrong), len(clean))
+    answers, scores = zip(*wrong, *clean, strict=True)
+    values = resampled_aurocs(scores, np.arange(len(scores)) < len(wrong), answers, _ROUNDS)
+    return Auroc(values[0], *interval(values[np.isfinite(values)]), len(wrong), len(clean))
 
 
 def summarise_all(checked: Sequence[Checked]) -> dict[str, dict[str, object]]:

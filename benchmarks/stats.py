@@ -1,11 +1,10 @@
 """Shares with their uncertainty."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-_Z_95 = 1.96
+from veraguard.bootstrap import wilson
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,7 @@ class Share:
         if not n:
             return cls(None, 0.0, 1.0, 0)
         value = sum(outcomes) / n
-        spread = _Z_95**2 / n
-        centre = (value + spread / 2) / (1 + spread)
-        margin = math.sqrt(spread * (value * (1 - value) + spread / 4)) / (1 + spread)
-        return cls(value, max(0.0, centre - margin), min(1.0, centre + margin), n)
+        return cls(value, *wilson(value, n), n)
 
     def __str__(self) -> str:
         if self.value is None:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from veraguard.cli.options import (
+from veraguard.errors import InputError, require
+from veraguard.options import (
     BaseUrlOption,
     DeviceOption,
     ModelOption,
     PrecisionOption,
     load_verifier,
 )
-from veraguard.errors import InputError, require
 
 if TYPE_CHECKING:
     from veraguard.trainer.evaluation import LabelledSet

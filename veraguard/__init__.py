@@ -2,11 +2,12 @@
 
 from veraguard.decorator import guarded
 from veraguard.errors import ImplausibleError, InputError, ModelError, VeraguardError
-from veraguard.formats.guard import Guard
+from veraguard.formats import DataResult, Guard
 from veraguard.pipeline.report import Report, Statement
 from veraguard.verifiers.verifier import Verifier
 
 __all__ = [
+    "DataResult",
     "Guard",
     "ImplausibleError",
     "InputError",

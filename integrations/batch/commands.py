@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from veraguard.cli import options
+from veraguard import options
 from veraguard.errors import InputError, require
-from veraguard.pipeline.render import printable
+from veraguard.terminal import printable
 
 
 def batch(

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from veraguard.arguments import as_context
-from veraguard.cli.options import load_second_opinion, load_verifier
 from veraguard.errors import InputError
 from veraguard.formats.guard import Guard
 from veraguard.model.request import PACKAGED, Precision
+from veraguard.options import load_second_opinion, load_verifier
 from veraguard.pipeline.report import Action
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from veraguard.cli import options
+from veraguard import options
 from veraguard.errors import require
 from veraguard.formats.guard import Guard
 from veraguard.integrations.server import SERVER_MODULES

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from veraguard.arguments import as_probability
-from veraguard.cli.options import (
+from veraguard.errors import InputError, require
+from veraguard.options import (
     BaseUrlOption,
     DeviceOption,
     ModelOption,
@@ -14,8 +15,7 @@ from veraguard.cli.options import (
     ScopeOption,
     load_verifier,
 )
-from veraguard.errors import InputError, require
-from veraguard.pipeline.render import printable_json
+from veraguard.terminal import printable_json
 
 
 def tune(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from veraguard.errors import InputError, summarise
-from veraguard.pipeline.render import printable
+from veraguard.terminal import printable
 from veraguard.trainer.display import markdown_table
 from veraguard.trainer.evaluation import Estimate
 from veraguard.trainer.tuning.result import Mistake, Outcome, Rate, Recommendation, Tuning, Written

@@ -7,14 +7,13 @@ from itertools import compress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from veraguard.bootstrap import draw, interval, resampled_sums
+from veraguard.bootstrap import Z_95, interval, resampled_aurocs, resampled_sums, wilson
 from veraguard.trainer.evaluation import Estimate
 from veraguard.trainer.metrics import Floats
 from veraguard.trainer.tuning.checking import Case
 from veraguard.trainer.tuning.result import Change, Outcome, Rate
 
 ROUNDS = 1000
-_Z_95 = 1.96
 
 
 def flags_at(cases: Sequence[Case], threshold: float) -> list[bool]:
@@ -41,11 +40,9 @@ def mean(values: ArrayLike, families: Sequence[int]) -> Estimate:
 def rate(flags: Sequence[bool], families: Sequence[int]) -> Rate:
     """Never narrower than Wilson's interval, since resampling 0 of 20 shows no spread at all."""
     found, size = mean(flags, families), len(flags)
-    share, spread = found.value, _Z_95**2 / size
-    centre = (share + spread / 2) / (1 + spread)
-    margin = math.sqrt(spread * (share * (1 - share) + spread / 4)) / (1 + spread)
-    low, high = max(0, min(found.low, centre - margin)), min(1, max(found.high, centre + margin))
-    return Rate(value=share, low=low, high=high, count=sum(flags), of=size)
+    low, high = wilson(found.value, size)
+    low, high = max(0, min(found.low, low)), min(1, max(found.high, high))
+    return Rate(value=found.value, low=low, high=high, count=sum(flags), of=size)
 
 
 def mean_change(before: ArrayLike, after: ArrayLike, families: Sequence[int]) -> Change:
@@ -58,7 +55,7 @@ def rate_change(before: Sequence[bool], after: Sequence[bool], families: Sequenc
     steps = np.subtract(after, before, dtype=np.float64)
     found, size = mean(steps, families), len(steps) + 2
     centre = steps.sum() / size
-    margin = _Z_95 * math.sqrt(np.abs(steps).sum() + 1 - size * centre**2) / size
+    margin = Z_95 * math.sqrt(np.abs(steps).sum() + 1 - size * centre**2) / size
     low, high = max(-1, min(found.low, centre - margin)), min(1, max(found.high, centre + margin))
     difference = Estimate(value=found.value, low=low, high=high)
     return Change(before=rate(before, families), after=rate(after, families), difference=difference)
@@ -80,14 +77,5 @@ def auroc_change(before: Sequence[Case], after: Sequence[Case]) -> Change:
 
 def _aurocs(cases: Sequence[Case], rounds: int) -> Floats:
     """The AUROC, and then that of each resample. The same families get the same resamples."""
-    members = np.unique([each.family for each in cases], return_inverse=True)[1]
-    ranks = np.unique([each.score for each in cases], return_inverse=True)[1]
-    is_error = np.array([each.is_error for each in cases])
-    once, random = np.ones(members.max() + 1, np.int64), np.random.default_rng(0)
-    values = []
-    for number in range(rounds + 1):
-        weights = (draw(once, random) if number else once)[members]
-        errors, correct = (np.bincount(ranks, weights * own) for own in (is_error, ~is_error))
-        pairs = errors.sum() * correct.sum()
-        values.append(correct @ (errors.cumsum() - errors / 2) / pairs if pairs else np.nan)
-    return np.array(values)
+    scores, is_error = [each.score for each in cases], [each.is_error for each in cases]
+    return resampled_aurocs(scores, is_error, [each.family for each in cases], rounds)

@@ -10,12 +10,12 @@ from typer.core import TyperGroup
 from veraguard.cli.check import check
 from veraguard.cli.choose import choose
 from veraguard.cli.knowledge import knowledge
-from veraguard.cli.options import FAILED
 from veraguard.cli.score import score
 from veraguard.errors import VeraguardError, summarise
 from veraguard.integrations.batch.commands import batch
 from veraguard.integrations.server.commands import serve
-from veraguard.pipeline.render import printable
+from veraguard.options import FAILED
+from veraguard.terminal import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
 from veraguard.trainer.data.commands import data
 from veraguard.trainer.scope.commands import train_scope

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from veraguard import options
 from veraguard.arguments import check_size
-from veraguard.cli import options
 from veraguard.cli.reading import read_chunks
 from veraguard.errors import ImplausibleError, InputError
 from veraguard.formats.guard import Guard
@@ -20,6 +20,7 @@ from veraguard.pipeline.conversation import Context, as_conversation
 from veraguard.pipeline.report import Report, Statement
 from veraguard.pipeline.session import Session
 from veraguard.pipeline.streams import Stream
+from veraguard.terminal import printable, printable_json
 
 
 def check(
@@ -102,7 +103,7 @@ def _write_json(guard: Guard, text: str, context: Context) -> Report:
         report = guard.check(text, context)
     except ImplausibleError as error:
         report = error.report
-    write(render.printable_json(report.model_dump_json()) + "\n")
+    write(printable_json(report.model_dump_json()) + "\n")
     return report
 
 
@@ -122,7 +123,7 @@ def _write_text(guard: Guard, chunks: Iterator[str], context: Context) -> Report
             line = f"dropped, as it leans on a dropped sentence: {text}"
         else:
             continue
-        typer.echo(render.printable(line), err=True)
+        typer.echo(printable(line), err=True)
     return report
 
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from veraguard.cli import options
+from veraguard import options
 from veraguard.cli.check import write
 from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError
-from veraguard.pipeline.render import printable
+from veraguard.terminal import printable
 
 MAX_SENTENCES = 10_000
 

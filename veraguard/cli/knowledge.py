@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 
-from veraguard.cli import options
+from veraguard import options
 from veraguard.cli.check import write
 from veraguard.cli.generators import Engine, build_generator
 from veraguard.errors import InputError

@@ -8,8 +8,8 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from veraguard import options
 from veraguard.arguments import as_context, as_text
-from veraguard.cli import options
 from veraguard.cli.check import write
 from veraguard.cli.reading import read_chunks, read_lines
 from veraguard.errors import InputError

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from veraguard.knowledge.results import Answer, most_probable
-from veraguard.pipeline.render import printable
+from veraguard.terminal import printable
 
 
 def for_terminal(answer: Answer) -> Text:

@@ -18,7 +18,7 @@ ActionOption = Annotated[
 ThresholdOption = Annotated[float, typer.Option(help="A score below this is implausible (0 to 1).")]
 ContextOption = Annotated[str | None, typer.Option(help="The user's question, or any premise.")]
 ScopeOption = Annotated[
-    bool, typer.Option(help="Leave advice, fiction, specialist facts and the like unchecked.")
+    bool, typer.Option(help="Leave stories, quotations, suppositions and the like unchecked.")
 ]
 ModelOption = Annotated[
     str,
