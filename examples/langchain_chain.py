@@ -5,7 +5,7 @@ from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 
 from veraguard import Guard
-from veraguard.integrations.langchain import GuardParser, ask_again
+from veraguard.integrations.langchain import GuardedChatModel, GuardParser, ask_again
 
 DRAFT = "Ice melts in the sun. Fish ride bicycles to school. Rain makes the ground wet."
 CORRECTED = "Ice melts in the sun. Fish swim in water. Rain makes the ground wet."
@@ -15,14 +15,15 @@ def main() -> None:
     guard = Guard(action="drop")
     prompt = ChatPromptTemplate([("user", "{question}")])
     question = {"question": "What happens in nature?"}
-    draft = prompt | FakeListChatModel(responses=[DRAFT])
+    model = FakeListChatModel(responses=[DRAFT])
 
     print("Streamed, a sentence at a time:")
-    for piece in (draft | GuardParser(guard)).stream(question):
-        print(" ", repr(piece))
+    for chunk in (prompt | GuardedChatModel(model, guard)).stream(question):
+        if chunk.text:
+            print(" ", repr(chunk.text))
 
     print("The report:")
-    report = (draft | GuardParser(guard, output="report")).invoke(question)
+    report = (prompt | model | GuardParser(guard, output="report")).invoke(question)
     for statement in report.statements:
         print(f"  {statement.verdict:<12} {statement.text}")
 

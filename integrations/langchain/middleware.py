@@ -1,34 +1,35 @@
 """Middleware for agents made with `langchain.agents.create_agent`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage
-from langchain_core.runnables.config import ensure_config, var_child_runnable_config
-from langgraph.constants import TAG_NOSTREAM
+from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
+from langchain_core.messages import AIMessage, ToolMessage
 
 from veraguard.formats import (
     Checked,
+    Curtain,
     Guard,
     GuardKeywords,
     OnReport,
+    StructuredAnswer,
     check_on_report,
     check_value,
     resolve_guard,
+    with_echoes,
 )
-from veraguard.integrations.langchain.flags import aconclude, conclude
+from veraguard.integrations.langchain.flags import Flags, with_counts
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
-    """Guards each message of an agent's model before it is streamed, stored or returned.
+    """Guards an agent's messages and structured response before they are streamed or stored.
 
     Args:
         guard: Or give `Guard`'s keywords instead.
-        use_question: Judge the answer with the user's last message as its context.
+        use_question: Judge the answer with the system prompt and the conversation as its context.
         on_report: Called with the `Report` on each message. Without it, "flag" logs a warning.
     """
 
@@ -51,39 +52,57 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], ModelResponse[Any]],
     ) -> Any:
-        with _tokens_withheld():
-            response = handler(request)
-        return conclude(self._check(request, response), self._on_report, self.name)
+        curtain = Curtain()
+        checked = self._check(request, curtain.behind(handler)(request))
+        response = Flags(self._on_report, self.name).conclude(checked)
+        curtain.show(response.result, in_graph=False)
+        return response
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> Any:
-        with _tokens_withheld():
-            response = await handler(request)
+        curtain = Curtain()
+        response = await curtain.behind(handler)(request)
         checked = await asyncio.to_thread(self._check, request, response)
-        return await aconclude(checked, self._on_report, self.name)
+        response = await Flags(self._on_report, self.name).aconclude(checked)
+        curtain.show(response.result, in_graph=False)
+        return response
 
     def _check(self, request: ModelRequest[Any], response: ModelResponse[Any]) -> Checked:
-        context = request.messages if self._use_question else None
-        answers = [each for each in response.result if isinstance(each, AIMessage)]
-        checked = check_value(self._guard, answers, context)
-        guarded = iter(checked.value)
-        result = [next(guarded) if isinstance(m, AIMessage) else m for m in response.result]
-        return checked._replace(value=replace(response, result=result))
+        conversation = [*filter(None, [request.system_message]), *request.messages]
+        answers: list[Any] = [each for each in response.result if isinstance(each, AIMessage)]
+        parsed = response.structured_response
+        # No tool has run yet, so these reply to the calls that hold a structured response.
+        replies = [each for each in response.result if isinstance(each, ToolMessage)]
+        is_structured = parsed is not None or bool(replies and request.response_format)
+        if is_structured:
+            names, echoes = [str(each.name) for each in replies], [each.text for each in replies]
+            message = answers.pop() if answers else AIMessage("")
+            answers.append(StructuredAnswer(message, parsed, names, echoes, _schema_of(request)))
+        checked = check_value(self._guard, answers, conversation if self._use_question else None)
+        if checked.refusal:
+            return checked
+        answers = list(checked.value)
+        if is_structured:
+            last = answers[-1]
+            answers[-1], parsed, replies = last.message, last.parsed, with_echoes(replies, last)
+        guarded = {
+            "ai": (with_counts(a, [r]) for a, r in zip(answers, checked.reports, strict=True)),
+            "tool": iter(replies),
+        }
+        result = [
+            next(guarded["ai" if isinstance(each, AIMessage) else "tool"])
+            if isinstance(each, AIMessage | ToolMessage)
+            else each
+            for each in response.result
+        ]
+        return checked._replace(value=replace(response, result=result, structured_response=parsed))
 
 
-@contextmanager
-def _tokens_withheld() -> Iterator[None]:
-    """Keep raw tokens out of `stream_mode="messages"`.
-
-    The tag goes on the ambient config and not on the request's model, because later middleware
-    may swap that model for another, as a fallback does.
-    """
-    config = ensure_config()
-    token = var_child_runnable_config.set({**config, "tags": [*config["tags"], TAG_NOSTREAM]})
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
+def _schema_of(request: ModelRequest[Any]) -> Any:
+    schema: Any = request.response_format
+    if isinstance(schema, AutoStrategy | ProviderStrategy | ToolStrategy):
+        schema = schema.schema
+    return None if isinstance(schema, dict) else schema

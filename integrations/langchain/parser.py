@@ -1,49 +1,53 @@
 """The output parser."""
 
 import asyncio
+import logging
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
+from itertools import chain
 from typing import Any, Literal, Unpack
 
-from langchain_core.messages import BaseMessage
 from langchain_core.output_parsers import BaseTransformOutputParser
-from langchain_core.runnables import RunnableConfig, ensure_config
-from pydantic import ConfigDict
+from langchain_core.runnables import AddableDict, RunnableConfig, ensure_config
+from pydantic import ConfigDict, InstanceOf
 
-from veraguard.arguments import as_context
-from veraguard.errors import ImplausibleError, InputError, NotTextError
+from veraguard.errors import InputError
 from veraguard.formats import (
     Checked,
     Guard,
     GuardKeywords,
     OnReport,
     TextRelay,
-    announce,
     check_on_report,
     check_value,
     is_message,
+    listeners_in,
     resolve_guard,
 )
-from veraguard.integrations.langchain.flags import (
-    ImplausibleOutputError,
-    aconclude,
-    adispatch,
-    conclude,
-    dispatch,
-)
+from veraguard.integrations.langchain.flags import METADATA_KEY, Flags
+from veraguard.pipeline.conversation import Context, Conversation, as_conversation
 from veraguard.pipeline.report import Report
 
 CONTEXT_KEY = "veraguard_context"
 _NAME = "GuardParser"
+_LEAK = (
+    "GuardParser comes after the model, so it cannot keep the model's unchecked tokens out of "
+    "stream_mode='messages' or astream_events. Use GuardedChatModel(model, guard) in its place."
+)
+
+_logger = logging.getLogger("veraguard")
 
 
 class GuardParser(BaseTransformOutputParser[Any]):
     """Turns a model's output into guarded text. A stream is released sentence by sentence.
 
+    Structured output keeps its type, and is given out whole.
+
     Args:
         guard: Or give `Guard`'s keywords instead.
         output: "report" returns the `Report` in place of its text, at the end of a stream.
-        context: A premise for every answer. `configurable={"veraguard_context": ...}` in a
-            call's config replaces it.
+        context: A premise or messages, for every answer. `{"veraguard_context": ...}` under a
+            call's `configurable` replaces it.
         on_report: Called with each `Report`. Without it, "flag" logs a warning.
     """
 
@@ -51,7 +55,7 @@ class GuardParser(BaseTransformOutputParser[Any]):
 
     guard: Guard
     output: Literal["text", "report"] = "text"
-    context: str | None = None
+    context: InstanceOf[Conversation]
     on_report: OnReport | None = None
 
     def __init__(
@@ -59,7 +63,7 @@ class GuardParser(BaseTransformOutputParser[Any]):
         guard: Guard | None = None,
         *,
         output: Literal["text", "report"] = "text",
-        context: str | None = None,
+        context: Context = None,
         on_report: OnReport | None = None,
         name: str | None = None,
         **keywords: Unpack[GuardKeywords],
@@ -70,7 +74,7 @@ class GuardParser(BaseTransformOutputParser[Any]):
         fields: dict[str, Any] = {
             "guard": resolve_guard(guard, keywords),
             "output": output,
-            "context": as_context(context),
+            "context": as_conversation(context),
             "on_report": on_report,
         }
         super().__init__(name=name, **fields)
@@ -87,70 +91,75 @@ class GuardParser(BaseTransformOutputParser[Any]):
         """Guard a whole text."""
         return self.invoke(text)
 
-    def invoke(
-        self, input: str | BaseMessage, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Any:
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return self._call_with_config(self._invoke, input, config, run_type="parser")
 
-    async def ainvoke(
-        self, input: str | BaseMessage, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> Any:
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return await self._acall_with_config(self._ainvoke, input, config, run_type="parser")
 
-    def _invoke(self, input: str | BaseMessage) -> Any:
-        return conclude(self._check(input), self._listener(), _NAME)
+    def _invoke(self, input: Any) -> Any:
+        return self._flags().conclude(self._check(input))
 
-    async def _ainvoke(self, input: str | BaseMessage) -> Any:
-        return await aconclude(await asyncio.to_thread(self._check, input), self._listener(), _NAME)
+    async def _ainvoke(self, input: Any) -> Any:
+        return await self._flags().aconclude(await asyncio.to_thread(self._check, input))
 
-    def _check(self, input: str | BaseMessage) -> Checked:
-        if not (isinstance(input, str) or is_message(input)):
-            raise NotTextError(f"expected a string or a message, not {type(input).__name__}")
-        [report] = check_value(self.guard, input, self._context()).reports
-        return Checked(report if self.output == "report" else report.text, [report])
+    def _check(self, input: Any) -> Checked:
+        # A list is one piece of data here, where `check_value` would take it for several answers.
+        is_list = isinstance(input, list)
+        checked = check_value(self.guard, deque(input) if is_list else input, self._context())
+        self._warn_of_leak(input, checked.reports)
+        if checked.refusal:
+            return checked
+        if self.output == "report":
+            return checked._replace(value=checked.reports[0])
+        if _is_text(input):
+            return checked._replace(value=checked.reports[0].text)
+        return checked._replace(value=list(checked.value)) if is_list else checked
 
-    def _transform(self, input: Iterator[str | BaseMessage]) -> Iterator[Any]:
-        config, relay = ensure_config(), TextRelay(self.guard, self._context())
-
-        def pieces() -> Iterator[str]:
+    def _transform(self, input: Iterator[Any]) -> Iterator[Any]:
+        last = next(input, "")
+        if not _is_text(last):
             for chunk in input:
-                yield from relay.feed(chunk)
-            yield from relay.finish()
+                last = _gather(last, chunk)
+            yield self._invoke(last)
+            return
 
+        def chunks() -> Iterator[Any]:
+            nonlocal last
+            for last in chain([last], input):  # noqa: B020
+                yield last
+
+        relay = TextRelay(self.guard, self._context())
         try:
-            for piece in pieces():
-                dispatch(relay.new_flags(), config)
-                if self.output == "text":
-                    yield piece
-        except ImplausibleError as error:
-            raise self._as_output_error(error, relay) from None
+            pieces = self._flags().stream(relay, chunks())
+            yield from (piece for piece in pieces if self.output == "text")
         finally:
-            dispatch(relay.new_flags(), config)
-            announce(relay.reports, self._listener(), _NAME)
+            self._warn_of_leak(last, relay.reports)
         yield from self._closing(relay)
 
-    async def _atransform(self, input: AsyncIterator[str | BaseMessage]) -> AsyncIterator[Any]:
-        config, relay = ensure_config(), TextRelay(self.guard, self._context())
-
-        async def pieces() -> AsyncIterator[str]:
+    async def _atransform(self, input: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        last = await anext(input, "")
+        if not _is_text(last):
             async for chunk in input:
-                async for piece in relay.afeed(chunk):
-                    yield piece
-            async for piece in relay.afinish():
-                yield piece
+                last = _gather(last, chunk)
+            yield await self._ainvoke(last)
+            return
 
+        async def chunks() -> AsyncIterator[Any]:
+            nonlocal last
+            yield last
+            async for last in input:
+                yield last
+
+        relay = TextRelay(self.guard, self._context())
         try:
-            async for piece in pieces():
-                await adispatch(relay.new_flags(), config)
+            async for piece in self._flags().astream(relay, chunks()):
                 if self.output == "text":
                     yield piece
-        except ImplausibleError as error:
-            raise self._as_output_error(error, relay) from None
         finally:
-            await adispatch(relay.new_flags(), config)
-            announce(relay.reports, self._listener(), _NAME)
-        for last in self._closing(relay):
-            yield last
+            self._warn_of_leak(last, relay.reports)
+        for closing in self._closing(relay):
+            yield closing
 
     def _closing(self, relay: TextRelay) -> list[Any]:
         """A stream is never empty, or the next step of a chain would get None for its input."""
@@ -159,18 +168,37 @@ class GuardParser(BaseTransformOutputParser[Any]):
             return [report]
         return [] if report.text else [""]
 
-    def _as_output_error(self, error: ImplausibleError, relay: TextRelay) -> ImplausibleError:
-        """The error is another guard's, earlier in the chain, unless this one stopped the text."""
-        [report] = relay.reports
-        is_ours = self.guard.action == "raise" and not report.ok
-        return ImplausibleOutputError(report) if is_ours else error
+    def _warn_of_leak(self, input: Any, reports: list[Report]) -> None:
+        """Warn if LangGraph has streamed this message, or withheld text may have gone out."""
+        is_guarded = METADATA_KEY in getattr(input, "response_metadata", ())
+        if self.guard.action == "flag" or is_guarded:
+            return
+        for listener in listeners_in(ensure_config()):
+            # LangGraph keeps the ids of the messages that it has sent.
+            sent = getattr(listener, "seen", None)
+            if input.id in sent if sent is not None and is_message(input) else not reports[0].ok:
+                _logger.warning(_LEAK)
+                return
 
-    def _context(self) -> str | None:
-        return as_context(ensure_config().get("configurable", {}).get(CONTEXT_KEY, self.context))
+    def _context(self) -> Conversation:
+        configurable = ensure_config().get("configurable", {})
+        return as_conversation(configurable.get(CONTEXT_KEY, self.context))
 
-    def _listener(self) -> OnReport | None:
-        """Whoever gets the report back needs no warning."""
-        return self.on_report or (_ignore if self.output == "report" else None)
+    def _flags(self) -> Flags:
+        # Whoever gets the report back needs no warning.
+        return Flags(self.on_report or (_ignore if self.output == "report" else None), _NAME)
+
+
+def _is_text(input: object) -> bool:
+    return isinstance(input, str) or is_message(input)
+
+
+def _gather(so_far: Any, chunk: Any) -> Any:
+    """JSON parsers stream ever fuller objects, maps their keys, and list parsers each item."""
+    match so_far, chunk:
+        case [str(first), *others], [str(item)] if others or not item.startswith(first):
+            return [*so_far, item]
+    return so_far + chunk if isinstance(chunk, AddableDict) else chunk
 
 
 def _ignore(report: Report) -> None:

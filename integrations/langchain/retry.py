@@ -5,11 +5,13 @@ from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue, StringPromptValue
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.prompts import BasePromptTemplate
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSequence
 
 from veraguard.errors import InputError
 from veraguard.formats import (
     Checked,
+    Curtain,
     Guard,
     GuardKeywords,
     OnReport,
@@ -17,10 +19,11 @@ from veraguard.formats import (
     best_of,
     check_on_report,
     check_retries,
+    is_message,
     resolve_guard,
 )
-from veraguard.integrations.langchain.flags import aconclude, conclude, feedback_on
-from veraguard.pipeline.conversation import as_conversation
+from veraguard.integrations.langchain.flags import Flags, feedback_on, with_counts
+from veraguard.pipeline.conversation import Conversation, as_conversation
 
 _USUAL_KEYS = ("question", "input", "query", "messages")
 _NAME = "ask_again"
@@ -37,11 +40,12 @@ def ask_again(
 ) -> Runnable[Any, Any]:
     """Wrap a chain or a model, so that it is asked again with the flagged sentences as feedback.
 
-    The user's question is the context. When the tries run out, the guard's action applies to the
-    attempt with the fewest flags.
+    The conversation is the context. When the tries run out, the guard's action applies to the
+    attempt with the fewest flags. Only that answer is streamed, once it has been checked.
 
     Args:
-        chain: Takes a string, messages or a dict, and returns a string or a message.
+        chain: Takes a string, messages or a dict, and returns a string, a message or
+            structured output.
         guard: Or give `Guard`'s keywords instead.
         retries: How often to ask again.
         question_key: Where a dict input has the question, if that is not evident.
@@ -54,22 +58,26 @@ def ask_again(
     check_on_report(on_report)
 
     def run(input: Any, config: RunnableConfig) -> Any:
-        question = _Question(input, question_key)
+        question, curtain = _Question(input, question_key), Curtain()
 
         def generate(previous: Checked | None) -> Any:
-            return chain.invoke(question.after(previous), config)
+            return curtain.behind(chain.invoke)(question.after(previous), config)
 
-        best = best_of(generate, resolved, question.context, retries)
-        return conclude(best, on_report, _NAME, config)
+        best = best_of(generate, resolved, question.context_in(chain), retries)
+        answer = with_counts(Flags(on_report, _NAME, config).conclude(best), best.reports)
+        curtain.show(answer)
+        return answer
 
     async def arun(input: Any, config: RunnableConfig) -> Any:
-        question = _Question(input, question_key)
+        question, curtain = _Question(input, question_key), Curtain()
 
         async def generate(previous: Checked | None) -> Any:
-            return await chain.ainvoke(question.after(previous), config)
+            return await curtain.behind(chain.ainvoke)(question.after(previous), config)
 
-        best = await abest_of(generate, resolved, question.context, retries)
-        return await aconclude(best, on_report, _NAME, config)
+        best = await abest_of(generate, resolved, question.context_in(chain), retries)
+        answer = with_counts(await Flags(on_report, _NAME, config).aconclude(best), best.reports)
+        curtain.show(answer)
+        return answer
 
     # A lambda runs each input of a batch on its own, which `with_retry` does not.
     return RunnableLambda(run, afunc=arun, name=_NAME)
@@ -87,7 +95,18 @@ class _Question:
         if not isinstance(asked, str | list | tuple | PromptValue):
             raise InputError(f"the question must be text or messages, not {type(asked).__name__}")
         self._asked = asked if isinstance(asked, str) else convert_to_messages(asked)
-        self.context = as_conversation(self._asked)
+
+    def context_in(self, chain: Runnable[Any, Any]) -> Conversation:
+        """The chain's filled-in prompt if it starts with one, or else the input's messages."""
+        prompt = chain.first if isinstance(chain, RunnableSequence) else None
+        values = {} if self._key is None else self._input
+        if isinstance(prompt, BasePromptTemplate):
+            values = values or dict.fromkeys(prompt.input_variables[:1], self._asked)
+            if values.keys() >= set(prompt.input_variables):
+                return as_conversation(prompt.format_prompt(**values))
+        lists = (v for key, v in values.items() if key != self._key and isinstance(v, list))
+        history = [each for items in lists for each in items if is_message(each)]
+        return Conversation(as_conversation(history).turns + as_conversation(self._asked).turns)
 
     def after(self, previous: Checked | None) -> Any:
         """The input for the next attempt, in the shape of the original."""

@@ -37,9 +37,10 @@ def saying(*chunks):
 
 class Flags(BaseCallbackHandler):
     def __init__(self):
-        self.heard = []
+        self.heard, self.events = [], []
 
     def on_custom_event(self, name, data, **kwargs):
+        self.events.append(data)
         self.heard.append((name, data["text"], data["start"], data["score"]))
 
 

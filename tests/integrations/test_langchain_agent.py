@@ -102,3 +102,15 @@ def test_flag_logs_and_the_question_is_optional(streamed, caplog):
     assert streamed(create_agent(saying(*CHUNKS), middleware=[middleware])) == "".join(CHUNKS)
     assert set(contexts) == {None}
     assert "GuardMiddleware" in caplog.text and "moon" not in caplog.text
+
+
+def test_the_system_prompt_and_earlier_turns_are_the_context():
+    contexts, system = [], "Suppose that we live on Mars."
+    guard = Guard(recording_verifier(contexts))
+    talk = [("user", "Assume it is noon."), ("assistant", "Fine."), ("user", "Facts?")]
+    guard.check("Ice is cold.", [("system", system), *talk])
+    middleware = [GuardMiddleware(guard)]
+    agent = create_agent(saying("Ice is cold."), system_prompt=system, middleware=middleware)
+    answer = agent.invoke({"messages": talk})["messages"][-1]
+    assert contexts[0] == contexts[1] and "Mars" in contexts[1]
+    assert answer.response_metadata["veraguard"] == {"checked": 1, "unchecked": 0, "flagged": 0}

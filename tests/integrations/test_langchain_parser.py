@@ -6,7 +6,12 @@ import threading
 
 import pytest
 from langchain_core.exceptions import OutputParserException
-from langchain_core.messages import AIMessageChunk, convert_to_openai_messages
+from langchain_core.messages import AIMessageChunk, HumanMessage, convert_to_openai_messages
+from langchain_core.output_parsers import (
+    CommaSeparatedListOutputParser,
+    JsonOutputParser,
+    StrOutputParser,
+)
 from langchain_core.prompts import ChatPromptTemplate
 
 from tests.integrations import smol
@@ -138,8 +143,50 @@ def test_other_input_is_refused(cheese):
     parser = GuardParser(Guard(cheese, "drop"))
     assert parser.parse("".join(CHUNKS)) == KEPT
     for call in parser.invoke, lambda value: list(parser.stream(value)):
-        with pytest.raises(TypeError, match="not dict"):
-            call({"answer": "Rocks are cheese."})
+        with pytest.raises(TypeError, match="cannot guard a bytes"):
+            call(b"Rocks are cheese.")
+
+
+@every_way
+@pytest.mark.parametrize(
+    ("chunks", "parser", "expected"),
+    [
+        (['{"a": "', *CHUNKS, '", "n": 1}'], JsonOutputParser(), {"a": KEPT, "n": 1}),
+        (
+            ['["Rocks are ', 'cheese.", "Ice is', ' cold.", 2]'],
+            JsonOutputParser(),
+            ["Ice is cold.", 2],
+        ),
+        (
+            ["red, blue, Rocks are", " cheese., tan"],
+            CommaSeparatedListOutputParser(),
+            ["red", "blue", "tan"],
+        ),
+        (CHUNKS, {"text": StrOutputParser()}, {"text": KEPT}),
+    ],
+)
+def test_data_keeps_its_type_and_comes_whole(cheese, way, chunks, parser, expected):
+    assert run(saying(*chunks) | parser | GuardParser(Guard(cheese, "drop")), way) == [expected]
+
+
+@every_way
+def test_messages_as_context(way):
+    contexts = []
+    verifier = recording_verifier(contexts)
+    talk = [("system", "On Mars."), HumanMessage("Facts?")]
+    Guard(verifier).check("Ice is cold.", talk)
+    run(saying("Ice is cold.") | GuardParser(verifier=verifier, context=talk), way)
+    config = {"configurable": {"veraguard_context": talk}}
+    run(saying("Ice is cold.") | GuardParser(verifier=verifier), way, config)
+    assert contexts[0] and contexts == contexts[:1] * 3
+
+
+@every_way
+def test_a_flag_comes_with_the_counts(cheese, way):
+    flags = Flags()
+    chain = saying("Is ice cold? Rocks are cheese.") | GuardParser(Guard(cheese, "drop"))
+    run(chain, way, {"callbacks": [flags]})
+    assert [(each["checked"], each["unchecked"]) for each in flags.events] == [(1, 1)]
 
 
 @pytest.mark.parametrize("way", ["ainvoke", "astream"])

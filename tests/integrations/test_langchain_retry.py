@@ -2,9 +2,10 @@ import asyncio
 
 import pytest
 from langchain_core.exceptions import OutputParserException
-from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate, PromptTemplate
+from langchain_core.runnables import RunnableLambda
 
 from tests.integrations.langchain_models import (
     CHUNKS,
@@ -14,8 +15,9 @@ from tests.integrations.langchain_models import (
     recording_verifier,
     saying,
 )
-from veraguard import Guard, InputError
+from veraguard import Guard, InputError, Verifier
 from veraguard.integrations.langchain import ask_again
+from veraguard.verifiers.claims import Assessment
 
 
 @pytest.fixture
@@ -95,3 +97,27 @@ def test_a_tool_call_is_not_retried(cheese, received):
     replies = [[AIMessageChunk("", tool_call_chunks=[{"name": "f", "args": "{}", "id": "1"}])]]
     answer = ask_again(Scripted(reply=lambda _: replies.pop()), Guard(cheese)).invoke("Facts?")
     assert (answer.tool_calls[0]["id"], received) == ("1", [])
+
+
+def test_a_judges_reason_is_part_of_the_feedback(learner, asked):
+    class Judge:
+        def assess(self, claims):
+            reason = "The moon\nis rock."
+            return [Assessment(float("moon" not in c.text), explanation=reason) for c in claims]
+
+    ask_again(learner, verifier=Verifier(Judge, "judge")).invoke("Facts?")
+    assert "- The moon is made of cheese. (Why: The moon is rock.)\n" in asked[1][-1].text
+
+
+def test_the_prompt_and_the_history_are_the_context():
+    contexts, model = [], saying("Ice is cold.")
+    guard = Guard(recording_verifier(contexts))
+    history = [HumanMessage("Suppose that we live on Mars.")]
+    prompt = ChatPromptTemplate([("system", "Be brief."), ("placeholder", "{h}"), "{question}"])
+    question = {"h": history, "question": "Facts?"}
+    guard.check("Ice is cold.", prompt.invoke(question))
+    ask_again(prompt | model, guard).invoke(question)
+    guard.check("Ice is cold.", [*history, ("user", "Facts?")])
+    answer = ask_again(RunnableLambda(lambda _: "Hi.") | model, guard).invoke(question)
+    assert contexts[0] == contexts[1] and contexts[2] == contexts[3] and "Mars" in contexts[3]
+    assert answer.response_metadata["veraguard"] == {"checked": 1, "unchecked": 0, "flagged": 0}

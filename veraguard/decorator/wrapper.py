@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Unpack, overload
 from veraguard.errors import ImplausibleError, InputError
 from veraguard.formats import (
     Checked,
+    Curtain,
     Guard,
     GuardKeywords,
     OnReport,
@@ -107,56 +108,64 @@ class _Guarded:
             self._check_argument("feedback", feedback)
 
     def call(self, args: _Args, kwargs: _Kwargs) -> Any:
-        context = self._context_of(args, kwargs)
-        first = self._generate(args, kwargs, None)
+        context, curtain = self._context_of(args, kwargs), Curtain()
+        attempt = functools.partial(self._generate, curtain.behind(self.function), args, kwargs)
+        first = attempt(None)
         # Clients wrap their async methods in plain functions.
         if inspect.isawaitable(first):
-            return self._acall(first, args, kwargs, context)
+            return self._acall(first, attempt, context, curtain)
         if is_stream(first):
             if self.retries and isinstance(first, Iterator):
                 close_source(first)
-            return self._stream(first, context)
+            return self._stream(first, context, curtain)
 
         def generate(previous: Checked | None) -> Any:
-            return first if previous is None else self._generate(args, kwargs, previous)
+            return first if previous is None else attempt(previous)
 
-        return self._conclude(best_of(generate, self._guard, context, self.retries))
+        return self._conclude(best_of(generate, self._guard, context, self.retries), curtain)
 
     async def _acall(
-        self, started: Awaitable[Any], args: _Args, kwargs: _Kwargs, context: Context
+        self,
+        started: Awaitable[Any],
+        attempt: Callable[[Checked], Awaitable[Any]],
+        context: Context,
+        curtain: Curtain,
     ) -> Any:
         first = await started
         if is_stream(first):
             if self.retries:
                 await aclose_source(first)
-            return self._stream(first, context)
+            return self._stream(first, context, curtain)
 
         async def generate(previous: Checked | None) -> Any:
-            return first if previous is None else await self._generate(args, kwargs, previous)
+            return first if previous is None else await attempt(previous)
 
-        return self._conclude(await abest_of(generate, self._guard, context, self.retries))
+        return self._conclude(await abest_of(generate, self._guard, context, self.retries), curtain)
 
-    def _generate(self, args: _Args, kwargs: _Kwargs, previous: Checked | None) -> Any:
+    def _generate(
+        self, function: Callable[..., Any], args: _Args, kwargs: _Kwargs, previous: Checked | None
+    ) -> Any:
         if self._feedback is None:
-            return self.function(*args, **kwargs)
+            return function(*args, **kwargs)
         name, parameter = self._feedback, self._signature.parameters.get(self._feedback)
         bound = self._signature.bind_partial(*args, **kwargs)
         sentences = [each.text for each in previous.flagged] if previous else []
         if parameter is None:
-            return self.function(*args, **({**kwargs, name: sentences} if previous else kwargs))
+            return function(*args, **({**kwargs, name: sentences} if previous else kwargs))
         if previous or (name not in bound.arguments and parameter.default is parameter.empty):
             bound.arguments[name] = sentences
-        return self.function(*bound.args, **bound.kwargs)
+        return function(*bound.args, **bound.kwargs)
 
-    def _stream(self, source: Any, context: Context) -> Any:
+    def _stream(self, source: Any, context: Context, curtain: Curtain) -> Any:
         if self.retries:
             raise InputError(_NO_STREAM_RETRIES)
-        return guard_stream(self._guard, source, context, self._announce)
+        return curtain.show_stream(guard_stream(self._guard, source, context, self._announce))
 
-    def _conclude(self, checked: Checked) -> Any:
+    def _conclude(self, checked: Checked, curtain: Curtain) -> Any:
         self._announce(checked.reports)
         if checked.refusal:
             raise ImplausibleError(checked.refusal)
+        curtain.show(checked.value)
         return checked.value
 
     def _announce(self, reports: list[Report]) -> None:

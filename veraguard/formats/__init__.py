@@ -4,11 +4,18 @@ The decorator, the proxy and the LangChain adapters are built on the names below
 """
 
 from veraguard.formats.attempts import abest_of, best_of
-from veraguard.formats.content import Json, text_of
+from veraguard.formats.content import Json, is_from, text_of
 from veraguard.formats.data import DataResult, FieldStatement
 from veraguard.formats.format import Format
 from veraguard.formats.guard import Guard
 from veraguard.formats.langchain_messages import MessageRelay, TextRelay, is_message
+from veraguard.formats.langchain_runs import (
+    Curtain,
+    listeners_in,
+    stream_using_config,
+    using_config,
+)
+from veraguard.formats.langchain_structured import StructuredAnswer, with_echoes
 from veraguard.formats.options import (
     GuardKeywords,
     OnReport,
@@ -26,6 +33,7 @@ from veraguard.formats.values import Checked, check_value, redact_error
 __all__ = [
     "FORMATS",
     "Checked",
+    "Curtain",
     "DataResult",
     "FieldStatement",
     "Format",
@@ -36,6 +44,7 @@ __all__ = [
     "OnReport",
     "Redactor",
     "Relay",
+    "StructuredAnswer",
     "TextRelay",
     "abest_of",
     "announce",
@@ -46,9 +55,14 @@ __all__ = [
     "format_of",
     "format_of_event",
     "guard_stream",
+    "is_from",
     "is_message",
     "is_stream",
+    "listeners_in",
     "redact_error",
     "resolve_guard",
+    "stream_using_config",
     "text_of",
+    "using_config",
+    "with_echoes",
 ]

@@ -13,8 +13,13 @@ from veraguard.pipeline.settings import Settings
 
 
 def is_message(value: object) -> bool:
-    """Whether a value is a LangChain message or chunk."""
-    return is_from(value, "langchain_core.messages")
+    """Whether a value is a LangChain message or chunk. Its `text` is a string from that module."""
+    return is_from(value, "langchain_core.messages") and not isinstance(value, str)
+
+
+def is_ai_message(value: Any) -> bool:
+    """Whether a value is a LangChain message or chunk that a model wrote."""
+    return is_message(value) and value.type in ("ai", "AIMessageChunk")
 
 
 def message_body(message: Any) -> Json:

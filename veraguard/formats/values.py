@@ -13,14 +13,24 @@ from veraguard.formats.clients import is_from_client, to_json, with_json
 from veraguard.formats.content import (
     Json,
     is_changed,
+    is_from,
     join_reports,
     object_at,
     passages_of,
+    text_of,
     with_unread_audio,
 )
 from veraguard.formats.data import DataResult, FieldStatement, fields_of, is_prose, with_fields
 from veraguard.formats.format import Format, Path
-from veraguard.formats.langchain_messages import is_message, message_body, with_body
+from veraguard.formats.langchain_messages import is_ai_message, is_message, message_body, with_body
+from veraguard.formats.langchain_structured import (
+    StructuredAnswer,
+    after_drop,
+    find_structured,
+    fits,
+    split_json,
+    with_json_text,
+)
 from veraguard.formats.openai_chat import message_texts
 from veraguard.formats.providers import format_of
 from veraguard.formats.redaction import Redactor
@@ -201,6 +211,12 @@ def _parts_of(value: Any) -> _Parts:
 
 def _answer_parts(value: Any) -> _Parts | None:
     """The parts of a provider's answer or of one chat message. None for anything else."""
+    if isinstance(value, StructuredAnswer):
+        return _structured_parts(value)
+    if structured := find_structured(value):
+        answer, rest, join = structured
+        both = _joint_parts([answer, rest], [_structured_parts(answer), _data_parts(rest, ())])
+        return _Parts(both.texts, lambda reports: join(*both.rebuild(reports)))
     if is_message(value):
         body = message_body(value)
         parts = _body_parts(body, [message_texts(body)])
@@ -257,6 +273,53 @@ def _body_parts(
     return _Parts(texts, rebuild)
 
 
+def _structured_parts(answer: StructuredAnswer) -> _Parts:
+    """The parts of a parsed object, of the JSON that it came from, and of any prose beside it."""
+    message, extras = answer.message, answer.message.additional_kwargs
+    if is_from(answer.parsed, "pydantic.v1.main"):
+        raise NotTextError("cannot guard a pydantic 1 model: use pydantic 2 for the schema")
+    text = None if answer.tools else split_json(text_of(message.content))
+    raw = [text.data] if text else answer.arguments
+    data = [answer.parsed, extras.get("parsed") if text else None, *raw]
+    prose = [text.before, text.after] if text else [message]
+    parts = [*(_data_parts(each, ()) for each in data), *map(_parts_of, prose)]
+    joint = _joint_parts([*data, *prose], parts)
+
+    def rebuild(reports: list[Report]) -> StructuredAnswer:
+        parsed, twin, *rest = joint.rebuild(reports)
+        if fits(answer, raw) and not fits(answer, rest[: len(raw)]):
+            raise ValueError("what is left does not fit the schema")
+        if not text:
+            return after_drop(answer, rest[-1], parsed, rest[:-1], Redactor(reports))
+        new = with_json_text(message, text._replace(data=rest[0], before=rest[1], after=rest[2]))
+        new.additional_kwargs = extras if twin is None else {**extras, "parsed": twin}
+        return after_drop(answer, new, parsed, [], Redactor(reports))
+
+    return _Parts(joint.texts, rebuild)
+
+
+def _joint_parts(values: list[Any], parts: list[_Parts]) -> _Parts:
+    """The parts of values that repeat each other. A text that they share is checked once."""
+    texts: list[_Text] = []
+    known: dict[tuple[str, ...], int] = {}
+    places: list[list[int]] = []
+    for part in parts:
+        start = len(texts)
+        places.append([])
+        for text in part.texts:
+            if (place := known.setdefault(tuple(text.passages), len(texts))) >= start:
+                place = len(texts)
+                texts.append(text)
+            places[-1].append(place)
+
+    def rebuild(reports: list[Report]) -> list[Any]:
+        owns = ([reports[place] for place in own] for own in places)
+        work = zip(values, parts, owns, strict=True)
+        return [part.rebuild(own) if any(map(is_changed, own)) else v for v, part, own in work]
+
+    return _Parts(texts, rebuild)
+
+
 def _data_parts(value: Any, path: Path, depth: int = 0, finds_answers: bool = True) -> _Parts:
     """The parts of structured output. An answer inside it is read as an answer."""
     if depth > _MAX_DEPTH:
@@ -265,10 +328,11 @@ def _data_parts(value: Any, path: Path, depth: int = 0, finds_answers: bool = Tr
         raise NotTextError(f"cannot check a stream inside data, at {path}")
     if isinstance(value, str) and is_prose(path[-1] if path else "", value):
         return _Parts([_Text([value], 0, path)], lambda reports: reports[0].text)
-    if is_message(value) and value.type not in ("ai", "AIMessageChunk"):
+    if is_message(value) and not is_ai_message(value):
         return _Parts([], lambda reports: value)
     if finds_answers and (answer := _answer_parts(value)):
-        return _Parts([text._replace(answer=0, path=path) for text in answer.texts], answer.rebuild)
+        texts = [text._replace(answer=0, path=(*path, *(text.path or ()))) for text in answer.texts]
+        return _Parts(texts, answer.rebuild)
     children = {
         key: _data_parts(
             item, path if isinstance(value, RootModel) else (*path, key), depth + 1, finds_answers
