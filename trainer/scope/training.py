@@ -54,7 +54,8 @@ def _fit(recipe: Recipe, features: Tensor, labels: Tensor, log: Callable[[str], 
     for epoch in range(1, recipe.epochs + 1):
         total = 0.0
         for batch in torch.randperm(len(labels)).split(_BATCH):
-            loss = scope_loss(*head(features[batch]), labels[batch])
+            kinds, roles = head(features[batch])
+            loss = scope_loss(kinds, roles, labels[batch])
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
