@@ -166,7 +166,7 @@ class GuardedChatModel(BaseChatModel):
                 yield from map(_message_in, source)
             finally:
                 close_source(source)
-            yield AIMessageChunk("", chunk_position="last")
+            yield AIMessageChunk(content="", chunk_position="last")
 
         relay = MessageRelay(self.guard, messages)
         for chunk in self._flags().stream(relay, chunks()):
@@ -184,7 +184,7 @@ class GuardedChatModel(BaseChatModel):
                     yield _message_in(each)
             finally:
                 await aclose_source(source)
-            yield AIMessageChunk("", chunk_position="last")
+            yield AIMessageChunk(content="", chunk_position="last")
 
         relay = MessageRelay(self.guard, messages)
         async for chunk in self._flags().astream(relay, chunks()):

@@ -122,3 +122,16 @@ def test_copies_work_like_the_original(clone):
     assert clone(model | parser).invoke("Facts?") == KEPT
     agent = create_agent(model, middleware=[clone(GuardMiddleware(guard))])
     assert agent.invoke(QUESTION)["messages"][-1].text == KEPT
+
+
+@every_way
+def test_log_probabilities_do_not_spell_out_a_dropped_sentence(cheese, way):
+    class WithTokens(Scripted):
+        def _stream(self, *args, **kwargs):
+            for chunk in super()._stream(*args, **kwargs):
+                chunk.generation_info = {"logprobs": {"content": [{"token": chunk.text}]}}
+                yield chunk
+
+    model = WithTokens(reply=lambda _: CHUNKS)
+    assert "moon" in repr(merged(run(model, way)).response_metadata)
+    assert "moon" not in repr(run(GuardedChatModel(model, Guard(cheese, "drop")), way))

@@ -78,12 +78,22 @@ def anthropic_reply(said, streams):
     return reply
 
 
+def responses_reply(said, streams):
+    reply = openai_wire.events(said) if streams else openai_wire.response(said)
+    for each in [e["response"] for e in reply if "response" in e] if streams else [reply]:
+        each.update(model="m", created_at=1, status="completed")
+        if said.startswith("{"):
+            each["text"] = {"format": {"type": "json_schema", "name": "Answer", "schema": {}}}
+    return reply
+
+
 class Provider(BaseHTTPRequestHandler):
     """Says the next thing in its script: a text, or a tool's name and arguments."""
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        write = anthropic_reply if "/messages" in self.path else openai_reply
+        writers = {"/v1/messages": anthropic_reply, "/responses": responses_reply}
+        write = writers.get(self.path, openai_reply)
         reply = write(self.server.script.pop(0), request.get("stream"))
         kind, body = "application/json", json.dumps(reply)
         if isinstance(reply, list):
@@ -109,6 +119,7 @@ def model_saying():
         options = {"base_url": url, "api_key": "none", "max_retries": 0}
         models = {
             "openai": ChatOpenAI(model="gpt-4o", **options),
+            "responses": ChatOpenAI(model="gpt-4o", use_responses_api=True, **options),
             "anthropic": ChatAnthropic(model="claude-haiku-4-5", max_tokens=99, **options),
         }
 
@@ -281,3 +292,39 @@ def test_the_wrapper_with_an_async_client(model_saying, guard, provider):
         return "".join(pieces), (await model.ainvoke("Facts?")).text
 
     assert asyncio.run(main()) == (KEPT, KEPT)
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.parametrize("version", [None, "v1"])
+@pytest.mark.parametrize(
+    ("provider", "method"), [("responses", "json_schema"), ("anthropic", "function_calling")]
+)
+def test_content_blocks(model_saying, guard, provider, method, version):
+    said = said_for(Answer, method == "function_calling")
+    model = model_saying(provider, TEXT, TEXT, said, said)
+    model = model.model_copy(update={"output_version": version}) if version else model
+    first, *others = GuardedChatModel(model, guard).stream("Facts?")
+    for answer in sum(others, first), GuardedChatModel(model, guard).invoke("Facts?"):
+        assert answer.text == KEPT and "cheese" not in repr(answer)
+        assert [block["text"] for block in answer.content_blocks] == [KEPT]
+    for way in "wrapper", "stream":
+        result = structured(way, model, guard, [], Answer, method=method, include_raw=True)
+        assert (result["parsed"], json_in(result["raw"])) == (Answer(**CHECKED), CHECKED)
+        assert "cheese" not in repr(result)
+
+
+@pytest.mark.parametrize("strategy", [None, ToolStrategy])
+def test_no_event_shows_unchecked_structured_output(model_saying, guard, strategy):
+    model = model_saying("anthropic", said_for(Answer, True))
+    runnable, question = GuardedChatModel(model, guard).with_structured_output(Answer), "Facts?"
+    if strategy:
+        options = {"response_format": strategy(Answer), "middleware": [GuardMiddleware(guard)]}
+        runnable, question = create_agent(model, **options), QUESTION
+
+    async def main():
+        return [each async for each in runnable.astream_events(question)]
+
+    events = asyncio.run(main())
+    [flag] = [each for each in events if "cheese" in repr(each)]
+    assert (flag["name"], flag["data"]["path"]) == ("veraguard_flag", ("answer",))
+    assert KEPT in repr(events[-1])

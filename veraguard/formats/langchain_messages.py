@@ -140,7 +140,10 @@ def _bare(chunk: Any, content: str | list[Any]) -> Any:
     """A chunk of the same message, without the fields that add up when chunks are merged."""
     required = {name for name, field in type(chunk).model_fields.items() if field.is_required()}
     fields = {name: getattr(chunk, name) for name in required | {"id", "name"}}
-    return type(chunk)(**{**fields, "content": content})
+    # These two say how to read the content's blocks, and LangChain does not add them up.
+    keys = chunk.response_metadata.keys() & {"model_provider", "output_version"}
+    metadata = {key: chunk.response_metadata[key] for key in keys}
+    return type(chunk)(**{**fields, "content": content, "response_metadata": metadata})
 
 
 def _sink(chunk: Any, block: Any) -> Sink:

@@ -236,7 +236,7 @@ def _as_chunk(piece: Any, new_id: str) -> Any:
     from langchain_core.outputs import ChatGenerationChunk
 
     if isinstance(piece, str):
-        return ChatGenerationChunk(message=AIMessageChunk(piece, id=new_id))
+        return ChatGenerationChunk(message=AIMessageChunk(content=piece, id=new_id))
     # LangGraph sends a node's message again unless it knows the id.
     piece.id = piece.id or new_id
     if not isinstance(piece, AIMessageChunk):
