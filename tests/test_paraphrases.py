@@ -17,7 +17,7 @@ from veraguard.paraphrases import ParaphraseFilter, Paraphrases
 from veraguard.testing import FakeVerifier
 from veraguard.verifiers.claims import Assessment, Claim
 
-PAGE = Path(__file__).parents[1] / "docs" / "paraphrases.md"
+PAGE = Path(__file__).parents[1] / "docs" / "guide" / "knowledge.md"
 VOCABULARY = ["who", "is", "ice", "cold", "very", "cheese", "fire", "hot", "a", "b"]
 
 

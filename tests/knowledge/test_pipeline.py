@@ -209,7 +209,7 @@ def test_bad_arguments_are_named(cheese, tiny_t5, tmp_path):
 def test_the_documented_pipeline_answers(
     cheese, tiny_t5, tiny_llama, monkeypatch, tmp_path, capsys
 ):
-    page = (Path(__file__).parents[2] / "docs" / "knowledge.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "guide" / "knowledge.md").read_text()
     example = next(
         each for each in re.findall(r"```python\n(.*?)```", page, re.S) if "def ask" in each
     )

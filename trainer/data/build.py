@@ -50,7 +50,9 @@ class Build:
         wanted = [source for name, source in SOURCES.items() if not only or name in only]
         found = [source for source in wanted if self._obtain(source, download, bool(only))]
         if not found:
-            raise InputError(f"{self.source} holds none of the data sets. See docs/data.md.")
+            raise InputError(
+                f"{self.source} holds none of the data sets. See docs/guide/training.md."
+            )
         # Every dev set at hand is barred from training, including those not built now.
         dev = {s.name: self._dev(s, s in found) for s in SOURCES.values() if s.dev}
         for source in found:

@@ -58,7 +58,7 @@ class DataSet:
             except (OSError, EOFError, ValueError, LookupError, TypeError, SyntaxError) as error:
                 raise InputError(
                     f"{path} does not have the layout of {self.name} after {count} items "
-                    f"({type(error).__name__}: {error}). See docs/data.md."
+                    f"({type(error).__name__}: {error}). See docs/guide/training.md."
                 ) from error
 
 
