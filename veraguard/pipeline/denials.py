@@ -17,6 +17,11 @@ _FALSE_FIELD = re.compile(
     r'|"\s*,\s*"(?:answer|verdict|(?:is_?)?(?:true|correct))"\s*:\s*"?false',
     re.IGNORECASE,
 )
+_VERDICT_COLUMN = re.compile(
+    r"\b(?:answer|verdict|true|truth|false|t ?/ ?f|fact|myth|correct|accura\w+|rating|status"
+    r"|result)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -97,12 +102,11 @@ class Denials:
         starts_row = segment.layout.field == "cell" and line_breaks_before(segment)
         if segment.text.startswith("#") or starts_row:
             return None
+        if segment.reason == "table" and not _VERDICT_COLUMN.search(self._framing.next_column()):
+            return None  # "False" under "Waterproof" is not about the cell beside it.
         if segment.reason in ("table", "code") and last.segment.layout.field:
-            return (
-                wording.Denial("myth")
-                if _FALSE_FIELD.match(segment.layout.gap + segment.text)
-                else None
-            )
+            is_false = _FALSE_FIELD.match(segment.layout.gap + segment.text)
+            return wording.Denial("myth") if is_false else None
         is_option = words == "true" and len(items) > len(items_of(last.segment))
         if is_option or (segment.reason in PROSE and wording.asks_true_or_false(words)):
             # At the start of a line, "True or false?" is about the sentence that follows.

@@ -5,7 +5,7 @@ from collections import deque
 
 from veraguard.errors import InputError
 from veraguard.pipeline import wording
-from veraguard.pipeline.leaning import leans_back, names_nothing, subject_pronouns
+from veraguard.pipeline.leaning import has_plural, leans_back, names_nothing, subject_pronouns
 from veraguard.pipeline.outline import PROSE, is_within, items_of
 from veraguard.pipeline.report import DropCause
 from veraguard.pipeline.settings import Settings
@@ -18,6 +18,7 @@ _NAMES_NO_TOPIC = re.compile(
     r"|user|assistant|patient|nurse|doctor|teacher|student|host|guest|speaker)"
     r"s?(?: #?\d+)?\W*"
 )
+_LABELLED_SUBJECT = re.compile(r"([^:.]{1,40}): (?:it|its|they|their|he|she)\b", re.IGNORECASE)
 
 
 class Drops:
@@ -28,6 +29,7 @@ class Drops:
         self._settled: frozenset[str] = frozenset()  # pronouns that mean something still there
         self._parent: tuple[int, ...] | None = None  # the place whose nested items go
         self._last_items: tuple[int, ...] = ()
+        self._last_kept = ""
 
     def cause(self, segment: Segment, *, flagged: bool) -> DropCause | None:
         """Why the next segment goes, or None if it stays."""
@@ -37,6 +39,8 @@ class Drops:
         opens_cell = segment.layout.field == "cell" and "|" in segment.layout.gap
         if opens_cell and segment.layout.about not in self._gone:  # A row has its own topic.
             self._gone.clear()
+        if opens_item and _has_own_topic(segment):
+            self._gone.clear()
         is_child = self._parent is not None and is_within(items, self._parent)
         is_child = is_child and items != self._parent
         can_go = segment.reason in PROSE or (is_child and segment.reason == "heading")
@@ -45,6 +49,7 @@ class Drops:
             self._parent = self._parent if is_child else None
             if not _is_transparent(segment):
                 self._gone.clear()
+                self._last_kept = segment.plain if segment.reason in (*PROSE, "heading") else ""
             return None
         if not is_child:
             is_emptied = bool(items) and (opens_item or self._parent == items)
@@ -66,7 +71,17 @@ class Drops:
         denial = wording.read_denial(words)
         if denial and not denial.adds_claim and len(words.split()) < 8:
             return True
-        return leans_back(segment.plain, " ".join(self._gone), self._settled)
+        # "Red ones are sweet." misleads only after something else that "ones" could mean.
+        harmless = set() if has_plural(self._last_kept) else {"ones"}
+        return leans_back(segment.plain, " ".join(self._gone), self._settled | harmless)
+
+
+def _has_own_topic(segment: Segment) -> bool:
+    """Whether a list item is like "Fire: It is hot.", or is an answer key's "2. False."."""
+    if labelled := _LABELLED_SUBJECT.match(segment.plain):
+        return not _NAMES_NO_TOPIC.fullmatch(wording.normalise(labelled[1]))
+    is_numbered = any(each.marker[0].isdigit() for each in segment.layout.containers[-1:])
+    return is_numbered and segment.plain.lower().rstrip(".!") in ("true", "false", "yes", "no")
 
 
 def _is_transparent(segment: Segment) -> bool:

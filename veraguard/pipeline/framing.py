@@ -12,6 +12,7 @@ _BOLD_LEVEL, _LEAD_IN_LEVEL = 7, 8  # below the six levels of headings
 _LONGEST_TITLE = 300
 _SET_OFF = re.compile(r"\W{0,3}(?:\*\*|__|[\"“])|\W{0,3}(?:Q|Question |Statement )\d")
 _CROSS = re.compile(r"^\W{0,3}[❌✗✘✖🚫]|[❌✗✘✖]\W{0,3}$")
+_DRAWBACKS = re.compile(r"\b(?:cons|drawbacks|disadvantages|downsides|limitations|weaknesses)\b")
 _ANNOUNCES = re.compile(r"\b(?:here|below|following|these|let's|let us|there are|whether|each)\b")
 _STATES_THE_POINT = re.compile(r"^(?:not )?\w+ing\b|\b(?:is|are|can|have|has|do|does|will)\b")
 _CONTINUES = re.compile(r"(?:it|they|this|that|so)\b(?!.*(?:\bnot\b|n't))")
@@ -39,6 +40,7 @@ class Framing:
         self._reason: str | None = None  # for the current line
         self._is_labelled = False  # a label covers its line, a section only an entry's start
         self._is_first = True  # no sentence has come since the line's start or its label
+        self._lists_drawbacks = False  # there a cross marks what is bad, not what is untrue
         self._table = _Table()
 
     def reason_for(self, segment: Segment) -> str | None:
@@ -57,6 +59,10 @@ class Framing:
             return self._read_sentence(segment)
         self._read_title(segment)
         return None
+
+    def next_column(self) -> str:
+        """The header of the table column after that of the last cell read."""
+        return self._table.next_column
 
     def _start_line(self, segment: Segment) -> None:
         if self._title and not segment.layout.field:
@@ -105,6 +111,8 @@ class Framing:
         words = wording.normalise(segment.plain[:_LONGEST_TITLE])
         title, rest = wording.split_label(words)
         reason, level = wording.title_reason(title), _heading_level(segment)
+        if not items_of(segment) or not segment.layout.is_label:
+            self._lists_drawbacks = bool(_DRAWBACKS.search(title))
         if rest and reason != "quiz" and not title.endswith("s"):
             # In "Myth 1: Bats are blind" the myth is over, and the correction follows.
             reason = None if reason else wording.title_reason(rest.strip(" .:!?"))
@@ -148,7 +156,8 @@ class Framing:
         self._is_first = False
         bullet = "".join(each.marker for each in segment.layout.containers[-1:])
         is_bulleted = _CROSS.search(bullet) and line_breaks_before(segment)
-        crossed = "mistake" if is_bulleted or _CROSS.search(segment.text) else None
+        is_crossed = (is_bulleted or _CROSS.search(segment.text)) and not self._lists_drawbacks
+        crossed = "mistake" if is_crossed else None
         return wording.own_reason(words) or self._reason or crossed
 
     def _has_moved_on(self, words: str) -> bool:
@@ -167,6 +176,7 @@ class _Table:
     def __init__(self) -> None:
         self._header: list[str] = []
         self._pipes = 0
+        self.next_column = ""
 
     def read(self, segment: Segment) -> None:
         lines = segment.text.splitlines()
@@ -174,6 +184,8 @@ class _Table:
             self._header = _PIPE.split(lines[0])
         *rows, row = re.split(r"[\r\n]", segment.layout.gap + segment.text)
         self._pipes = len(_PIPE.findall(row)) + (0 if rows else self._pipes)
+        if segment.reason != "table":
+            self.next_column = "".join(self._header[self._pipes + 1 :][:1])
 
     def column(self) -> str:
         return self._header[self._pipes] if self._pipes < len(self._header) else ""

@@ -15,11 +15,15 @@ _PERSONAL = SINGULAR | PLURAL | MALE | FEMALE
 _POSSESSIVE = frozenset({"its", "their", "his", "her"})
 _DEMONSTRATIVE = frozenset({"this", "that", "these", "those", "such"})
 _VERB_STEMS = frozenset(map(stem, english.REPORTING_VERBS | english.LINKING_VERBS))
-_SUMMING_UP = frozenset(map(stem, english.SUMMING_UP_NOUNS))
+_SUMMING_UP = frozenset(map(stem, english.SUMMING_UP_NOUNS | english.KIND_NOUNS))
 _PAST = frozenset({"made", "led", "gave", "took", "kept", "meant", "said", "went", "left", "ate"})
 
 _BEFORE_A_PREDICATE = frozenset({"do", "never", "always", "please", "just", "stay", "feel"})
 
+_TIME = re.compile(
+    r"(?:every|each|once|twice|next|last|all|most)(?: \w+)? "
+    r"(?:morning|evening|night|day|week|time)s?"
+)
 _TOKEN = re.compile(r"\w+(?:-\w+)*|'\w+|[,;:—–(]")
 _BE = r"""(?: (?:\w+ly|also|often|always|never|still|just|not|can|could|may|might|will
     |would|'ll|has))*
@@ -73,13 +77,15 @@ _IDIOMS = pattern(
 # "Milk is also a drink." says something of whatever stands before it. One more tip does not.
 _FURTHER_POINT = re.compile(r"(?:^|\b(?:you|we|i|_)(?: '?\w+)? )also\b")
 _OPENS_BY_LEANING = pattern(
-    r"""(?:\w+ : )?(?:(?:and|but|yet|however|then) (?:, )?)?(?:
+    rf"""(?:\w+ : )?(?:(?:and|but|yet|however|then) (?:, )?)?(?:
         so(?! (?:far|many|much|long|few|little)\b|-)|which (?:is|means|makes|explains)
         |for (?:example|instance)|in other words|in (?:contrast|turn)(?! to)|by contrast
         |on the other hand|conversely|likewise|similarly|if (?:so|not)|as such
         |because(?!.*,)|here (?:'s|is) why|others|another (?:is|one|reason|example)|nor
         |(?:both|each|some|many|most|all|neither|either|none|several) (?:is|are|was
-            |were|has|have|can)
+            |were|has|have|can|do|will|make|contain|grow|taste|eat|need|weigh)
+        |the (?:{"|".join(sorted(english.KIND_NOUNS))})s? (?:is|are|was|were|has|have|can)
+        |(?:\w+ ){{1,3}}(?:is|are) (?:similar|the same|no different)$
         |(?:yes|true|correct|right|really|exactly|indeed|seriously|honest)(?: , (?:really|indeed))?$
         |answer : true
     )\b"""
@@ -90,6 +96,9 @@ _LINKS_BACK = pattern(
     |also|instead(?! of)|otherwise|(?:too|as well|either)(?=$| ,)|(?:do|does|doing
         |did) (?:so|the same)
     |the (?:latter|former(?=$| (?:,|is|are|has|have|can|\w+s)\b))|the same (?:is|goes|applies|holds)
+    |(?:drink|eat|take|swallow|give \w+) (?:(?!of )\w+ ){1,4}
+        (?:glass|cup|spoonful|(?:tea|table)spoon|lit(?:re|er)|dose|serving|handful)(?:e?s)?
+        (?=$| (?:a|per|each|every|daily|before|after|with|twice)\b)
     |(?<!is )(?<!are )there(?=$| (?:,|in|on|at|for|every|all|and)\b))\b"""
 )
 
@@ -140,6 +149,11 @@ def names_nothing(sentence: str) -> bool:
     return not content or (len(content) == 1 and sentence.endswith(("!", "?")))
 
 
+def has_plural(sentence: str) -> bool:
+    """Whether a sentence has a noun that a later "ones" could stand for."""
+    return any(map(_may_be_plural, _nouns(_tokens(sentence))))
+
+
 def _tokens(sentence: str) -> list[str]:
     text = normalise(re.sub(r"\bIT\b", "computing", sentence)).replace("can't", "can not")
     tokens = _TOKEN.findall(text.replace("won't", "will not").replace("n't", " not"))
@@ -154,6 +168,12 @@ def _clauses(tokens: list[str]) -> list[list[str]]:
     for index, word in enumerate(tokens):
         # As in "Peel an apple to eat it", but not "Add salt to it".
         opens_purpose = word in ("to", "by", "without") and index + 1 < len(tokens)
+        if (
+            word == "to"
+            and index
+            and tokens[index - 1].removesuffix("s") in english.VERBS_BEFORE_TO
+        ):
+            opens_purpose = False
         if word in english.CLAUSE_OPENERS or (opens_purpose and is_content(tokens[index + 1])):
             clauses.append([])
         else:
@@ -168,6 +188,7 @@ def _is_remark(clause: list[str]) -> bool:
         or clause[-2:] in (["tell", "you"], ["tells", "you"], ["advise", "you"], ["urge", "you"])
         or (clause[0] in english.PREPOSITIONS and not english.AUXILIARIES.intersection(clause))
         or _reports(clause)
+        or bool(_TIME.fullmatch(" ".join(clause)))
     )
 
 
@@ -242,6 +263,10 @@ def _has_antecedent(pronoun: str, before: list[str], after: list[str]) -> bool:
     if pronoun in PLURAL:
         is_pair = "and" in before and len(earlier) > 1 and len(earlier[0]) < 3 and len(nouns) > 0
         return is_pair or any(_may_be_plural(noun) for noun in nouns)
+    if pronoun == "it":
+        nouns = [noun for noun in nouns if noun not in english.HUMAN_NOUNS]
+        if own[-1:] in (["drink"], ["eat"], ["swallow"]):  # "Fill a glass and drink it."
+            nouns = [noun for noun in nouns if noun not in english.VESSELS]
     return any(not is_plural(noun) for noun in nouns)
 
 

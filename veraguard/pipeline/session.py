@@ -1,6 +1,7 @@
 """Takes one text through the pipeline: split, judge, wait for denials, drop, reassemble."""
 
 import asyncio
+import re
 from bisect import bisect_left
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -17,10 +18,13 @@ from veraguard.pipeline.judging import judge
 from veraguard.pipeline.report import Report, Statement, Verdict
 from veraguard.pipeline.settings import Settings
 from veraguard.text import Assembler, Segment, Splitter
+from veraguard.text.segment import Layout
 from veraguard.verifiers.claims import Assessment
 
 # A stream that is handed many sentences at once still starts to answer early.
 _STREAM_BATCH = 16
+# Punctuation, keys and fences: what holds the sentences of JSON or a table together.
+_SYNTAX = re.compile(r'(?:"[^"]*+"\s*+:|(?:```|~~~)\w*+|[\s{}\[\],|"])*+')
 
 
 class Session:
@@ -45,8 +49,10 @@ class Session:
         self._drops = Drops()
         self._assembler = Assembler()
         self._waiting: deque[Segment] = deque()
-        self._unannounced: list[Segment] = []
+        self._unannounced: list[Layout] = []
         self._labels_seen = 0
+        self._segments_seen = 0
+        self._syntax = ""  # the source since the last statement, if it was only syntax
         self._source = StringIO(newline="")
         self._output = StringIO(newline="")
         self._ended = False
@@ -127,18 +133,25 @@ class Session:
     def _decide(self, judged: Judged) -> tuple[str, Verdict | None]:
         """Record a segment's statement, and return the text that it lets out and its verdict."""
         segment, statement = judged.segment, self._as_statement(judged)
-        if judged.index < len(self.statements):  # It was out already when the writer denied it.
-            cause = self.statements[judged.index].dropped_because
-            self.statements[judged.index] = statement.dropped_for(cause) if cause else statement
+        if judged.index < self._segments_seen:  # It was out already when the writer denied it.
+            index = self._index_of(segment)
+            cause = self.statements[index].dropped_because
+            self.statements[index] = statement.dropped_for(cause) if cause else statement
             return "", None
+        self._segments_seen += 1
         cause = None
         if self._guard.action == "drop":
             cause = self._drops.cause(segment, flagged=statement.verdict == "implausible")
-        self.statements.append(statement.dropped_for(cause) if cause else statement)
-        self._unannounced.append(segment)
         piece = self._write(self._assembler.add(segment, cause is None), segment.end)
+        if segment.reason in ("code", "table") and _SYNTAX.fullmatch(segment.text):
+            self._syntax += segment.layout.gap + segment.text  # Like a bullet, it states nothing.
+            return piece, None
+        self.statements.append(statement.dropped_for(cause) if cause else statement)
+        layout = segment.layout._replace(gap=self._syntax + segment.layout.gap)
+        self._unannounced.append(layout)
+        self._syntax = ""
         # Whether a label stays is known only once something after it does.
-        label_waits = self._guard.action == "drop" and self._unannounced[0].layout.is_label
+        label_waits = self._guard.action == "drop" and self._unannounced[0].is_label
         if not label_waits or not (cause or segment.layout.is_label):
             self._announce()
         return piece, statement.verdict
@@ -164,14 +177,17 @@ class Session:
     def _announce(self) -> None:
         """Mark the labels that the assembler left out, and pass the new statements on."""
         for label in self._assembler.dropped_labels[self._labels_seen :]:
-            index = bisect_left(self.statements, label.start, key=lambda each: each.start)
+            index = self._index_of(label)
             if not self.statements[index].dropped:
                 self.statements[index] = self.statements[index].dropped_for("introduces_dropped")
         self._labels_seen = len(self._assembler.dropped_labels)
-        segments, self._unannounced = self._unannounced, []
+        layouts, self._unannounced = self._unannounced, []
         if self._on_statement:
-            for index, segment in enumerate(segments, len(self.statements) - len(segments)):
-                self._on_statement(segment.layout.gap, self.statements[index])
+            for index, layout in enumerate(layouts, len(self.statements) - len(layouts)):
+                self._on_statement(layout.gap, self.statements[index])
+
+    def _index_of(self, segment: Segment) -> int:
+        return bisect_left(self.statements, segment.start, key=lambda each: each.start)
 
     def _write(self, piece: str, settled_to: int) -> str:
         self._output.write(piece)

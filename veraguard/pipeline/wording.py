@@ -35,7 +35,8 @@ _IS_FALSE = rf"""(?:
     |{_SUBJECT}{_FILLER} (?:is|are|was|were)n't{_FILLER} {_TRUE}
     |(?:none|neither)(?: of (?:this|that|it|these|those|them|the above))?(?: {_IDEA})?{_BE}
         {_FILLER} {_TRUE})"""
-_VERDICT = rf"""(?:(?:\w+ly )?{_FALSE}|not{_FILLER} {_TRUE}|myth busted|no+|nope|nah|no way
+_VERDICT = rf"""(?:(?:\w+ly )?{_FALSE}|not{_FILLER} {_TRUE}|myth busted|nope|nah|no way
+    |no+(?!\W+(?:really|seriously|honestly|i mean it|(?:it|that)(?:'s| is) true)\W*$)
     |not (?:really|quite|at all|exactly|a chance)|(?:of course|absolutely|definitely|certainly) not
     |(?:i'm |i am |i was )?(?:just |only )?(?:kidding|joking)|jk|think again)"""
 _DENIAL = pattern(rf"""{_OPENER}(?:
@@ -45,6 +46,9 @@ _DENIAL = pattern(rf"""{_OPENER}(?:
             | (?:is|are|was|were|do|does|did|ca|wo)n't)(?=\W*$)
         |(?:nothing could|th(?:is|at) could(?:n't| not)) be f[ua]rther from the truth
         |(?:\w+ ){{1,3}}(?:debunked|disproved|disproven|refuted) (?:this|that|it)(?: {_IDEA})?
+        |(?:\w+ ){{1,3}}(?:shown?|shows|proved|proven|found) (?:this|that|it) to be {_FALSE}
+        |(?:\w+ ){{1,3}}(?:know|agree|shown?|shows|found)(?: that)? {_IS_FALSE}
+        |{_SUBJECT} ha(?:s|ve) no (?:\w+ )?basis(?: in \w+)?
         |scratch that|(?:do not
             |don't) believe (?:it|that)
         |there(?:'s| is) no (?:truth|evidence) (?:to|in|for) (?:this|that|it)(?: {_IDEA})?
@@ -94,6 +98,10 @@ _MISTAKE_TITLE = pattern(r"""\b(?:what|things|how) (?:not to|to never|never to)\
     |^(?:(?:common )?mistake(?: #?\d+)?|wrong way
         |(?:please )?(?:do not|don't|never|avoid)(?: do| doing)?(?: any of)?
             (?: this| these| the following)?(?: things)?)$""")
+# Legends as a subject, and help with a quiz: what follows these is asserted.
+_ONLY_A_TOPIC = pattern(r"""\b(?:greek|roman|norse|egyptian|celtic|hindu|aztec|mayan?|creation) myth
+    |\b(?:tips|notes|facts|advice|guide|help|study|studying|prepare|preparing|revise)
+        [ ](?:\w+ ){0,2}(?:for|with|before) (?:\w+ ){0,3}quiz""")
 _TRUTH_TITLE = pattern(r"""\b(?<!and the )(?<!and )(?:facts?|truths?|true|reality|instead
     |answers?|explanations?|why|reasons|corrections?|solutions?|fix(?:es)?|tips|origins?|science
     |actually|do'?s and|how to|what to do
@@ -166,6 +174,8 @@ def split_label(words: str) -> tuple[str, str]:
 
 def title_reason(title: str) -> str | None:
     """What a heading, label or lead-in makes of the sentences under it."""
+    if _ONLY_A_TOPIC.search(title):
+        return None
     if _QUIZ_TITLE.search(title):
         return None if re.search(r"^answers|(?<!with )answers$|answer key", title) else "quiz"
     for reason, titles in ("myth", _MYTH_TITLE), ("mistake", _MISTAKE_TITLE):

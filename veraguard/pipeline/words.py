@@ -63,6 +63,18 @@ SUMMING_UP_NOUNS = _words(
     """fact reason way case process property effect phenomenon idea method trick technique approach
     quality ability trait feature behavior behaviour result discovery claim mean respect"""
 )
+# Nouns that name again, by its kind, something just mentioned: "the liquid", "these animals".
+KIND_NOUNS = _words(
+    """animal creature mammal bird insect reptile pet plant fruit vegetable food drink beverage
+    liquid fluid substance material chemical metal mineral mixture drug medicine medication
+    product device tool object item stuff"""
+)
+HUMAN_NOUNS = _words(
+    "child kid person man woman friend guest patient doctor parent mother father teacher student"
+)
+VESSELS = _words("glass cup mug bottle bowl plate spoon")
+# Verbs after which "to" opens no new clause: in "Kids love to pet them", "them" is not the kids.
+VERBS_BEFORE_TO = _words("love like want need tend try prefer hate learn have used seem able")
 _NOUNS_IN_LY = _words("family jelly belly lily supply assembly italy")
 
 

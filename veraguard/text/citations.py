@@ -5,7 +5,7 @@ import re
 from veraguard.text.source import NOT_SPACE, Reading, Source
 from veraguard.text.spellings import CITATIONS, Citation
 
-SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹†‡"
 # What is left of OpenAI's citations once their private-use characters have been stripped.
 BARE = re.compile(r" ?(?:file)?cite(?:turn\d+[a-z]+\d+)+")
 
@@ -18,6 +18,7 @@ STARTERS = "".join(sorted({opener[0] for opener in _OPENERS})) + SUPERSCRIPTS
 
 _NOT_SUPERSCRIPT = re.compile(f"[^{SUPERSCRIPTS}˒⁻]")
 _NOT_ALPHANUMERIC = re.compile(r"[^a-z\d]")
+_NOT_NUMBERS = re.compile(r"[^\d,–-]")
 _PARENTHESIS = re.compile(r"[()\r\n]")
 _NEXT_SENTENCE = r"(?<=[a-z]{3}[.!?] )[A-Z]"
 _BRACKET_END = {
@@ -57,6 +58,10 @@ def _read(source: Source, start: int) -> Reading[tuple[int | None, bool]]:
         return (yield from source.find(_NOT_SUPERSCRIPT, start, 20))[0], False
     if first.islower() and (yield from source.match(start, _BARE_OPENERS)):
         return (yield from source.find(_NOT_ALPHANUMERIC, start, 300))[0], True
+    if first == "(" and source.slice(start - 1, start) == ".":  # after a space, it numbers an item
+        number, stop = yield from source.until(_NOT_NUMBERS, start + 1, 12)
+        if number and stop == ")":
+            return start + len(number) + 2, False
     opener = yield from source.match(start, _OPENERS)
     if not opener:
         return None, False

@@ -103,6 +103,8 @@ def classify(plain: str, in_list: bool) -> str | None:
     if not any(char.isalnum() for char in plain):
         return "markup"
     ending = plain.rstrip(_CLOSERS)
+    if plain.startswith("Action Input:"):  # a ReAct agent's call
+        return "tool_call"
     if _CODE.search(plain):
         return "code"
     if " = " in plain and sum(len(word) > 2 for word in words) < 3 and not has_finite_verb(plain):

@@ -32,6 +32,7 @@ _AUTOLINK = re.compile(r"[a-z]+:\S+|[^\s@]+@\S+")
 _NOT_LETTER = re.compile(r"[^a-zA-Z]")
 _PAIRED_TAGS = frozenset(
     {"a", "b", "i", "u", "s", "p", "em", "strong", "span", "mark", "code", "cite", "co"}
+    | {"li", "td", "div"}
 )
 _BEFORE_OPENER = "([\"'“‘*_~—–->:/"
 _AFTER_OPENER = "([\"'“‘*_~`$<#¿¡"

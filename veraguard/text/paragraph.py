@@ -20,7 +20,7 @@ from veraguard.text.json_block import is_small, read_json, starts_json
 from veraguard.text.lines import Line, read_line, read_rule
 from veraguard.text.segment import Layout
 from veraguard.text.sentence import Sentence
-from veraguard.text.separators import separates
+from veraguard.text.separators import runs_together, separates
 from veraguard.text.source import NOT_SPACE, Reading, Source
 from veraguard.text.spellings import Enclosure
 from veraguard.text.table import read_table
@@ -125,7 +125,7 @@ class Paragraph:
         symbols, _ = yield from self._source.until(_NOT_EMOJI, self._position, 30)
         stands_for_word = ends_unfinished(self._sentence.words())
         self._take(Token(self._position + len(symbols), symbols))
-        if not stands_for_word:
+        if self._sentence.has_words and not stands_for_word:
             yield from self._end_at_symbol()
 
     def _end_at_symbol(self) -> Reading[None]:
@@ -241,14 +241,15 @@ class Paragraph:
         char = yield from source.char(self._position)
         if char == "\\" and (yield from source.char(self._position + 1)) in ("\r", "\n"):
             char = "\n"
+        before = source.slice(max(self._sentence.start, start - CONTEXT), start)
         if (
             char.isspace()
             or at_tag
             or (after_markup and char.isupper())
             or run[-1] in FULL_WIDTH_STOPS
             or (char == "[" and (yield from source.match(self._position, LEADING_CITATIONS)))
+            or (char.isupper() and (yield from runs_together(source, before, self._position)))
         ):
-            before = source.slice(max(self._sentence.start, start - CONTEXT), start)
             yield from self._settle(Stop(before, run, enclosed))
 
     def _read_trailer(self) -> Reading[bool]:
@@ -264,12 +265,21 @@ class Paragraph:
                     return False
                 if not (yield from quote_closes_sentence(source, self._sentence.start, end)):
                     return False
-            elif after.isalnum() and start > self._position:
+            elif start > self._position and (yield from self._leads_words(end)):
                 return False
         else:
             end = (yield from citation_end(source, start, after_stop=True)) or self._position
         moved, self._position = end > self._position, end
         return moved
+
+    def _leads_words(self, end: int) -> Reading[bool]:
+        """Whether the emoji before `end` belongs to the next sentence.
+
+        It does if it touches that sentence, or if the line too opens with a symbol.
+        """
+        is_bulleted = any(each.is_symbol for each in self._line.containers[-1:])
+        start, char = yield from self._source.find(NOT_SPACE, end, 2)
+        return char.isalnum() and (start == end or is_bulleted)
 
     def _settle(self, stop: Stop) -> Reading[None]:
         end, sentence = self._position, self._sentence

@@ -11,11 +11,23 @@ _WRAPPED = 55
 _CLAUSE_END = re.compile(rf"[\r\n{EMOJI}]|(?<=[.!?])\s")
 _MARKUP = str.maketrans("", "", '*_~"“”[`')
 _LABEL = re.compile(r"[A-Z][\w.'’-]*(?: [A-Z\d][\w.'’-]*){0,2}: ")
+_CALLOUT = re.compile(r"\[!\w+\]")
+_WHOLE_WORD = re.compile(r" [a-z]{3,}$")
 _GREETING = re.compile(r"(?:Dear|Hi|Hello|Hey)\b[^,]{0,30},")
 _OPENING_WORD = re.compile(
     r"(?:The|An?|It|Its|This|These|Those|That|There|They|Their|He|She|We|You|Your|Our|My|If|When"
     r"|In|On|For|But|Some|Most|Many|All|Every|Each|Never|Always|Do|Don|Here)(?:['’]\w+)?,? [a-z]"
 )
+
+
+def runs_together(source: Source, before: str, following: int) -> Reading[bool]:
+    """Whether a stop with no space after it is as in "is cold.Fire is", and not "fmt.Println"."""
+    if not _WHOLE_WORD.search(before):
+        return False
+    after, _ = yield from source.until(_CLAUSE_END, following, 25)
+    if _OPENING_WORD.match(after) or after.startswith(("I ", "I'", "I’")):
+        return True
+    return has_finite_verb(before) and has_finite_verb("".join(after.split()[1:2]))
 
 
 def separates(source: Source, before: str, following: int, in_series: bool) -> Reading[bool]:
@@ -26,6 +38,8 @@ def separates(source: Source, before: str, following: int, in_series: bool) -> R
     first = yield from source.char(following)
     if not before or (first.islower() and not before[0].islower()):
         return False
+    if _CALLOUT.fullmatch(before):
+        return True
     if before.endswith(":") or _GREETING.fullmatch(before):
         return not first.islower()
     if ends_unfinished(before):
