@@ -103,6 +103,5 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
 
 def _schema_of(request: ModelRequest[Any]) -> Any:
     schema: Any = request.response_format
-    if isinstance(schema, AutoStrategy | ProviderStrategy | ToolStrategy):
-        schema = schema.schema
-    return None if isinstance(schema, dict) else schema
+    is_strategy = isinstance(schema, AutoStrategy | ProviderStrategy | ToolStrategy)
+    return schema.schema if is_strategy else schema

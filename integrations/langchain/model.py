@@ -32,6 +32,7 @@ from veraguard.integrations.langchain.retry import ask_again
 from veraguard.pipeline.streams import aclose_source, close_source
 
 _NAME = "GuardedChatModel"
+_SCHEMA_KEYS = ("schema", "parameters", "input_schema")
 _INHERITED = ("callbacks", "tags", "metadata", "name", "profile", "output_version", "verbose")
 
 
@@ -120,7 +121,10 @@ class GuardedChatModel(BaseChatModel):
     def with_structured_output(self, schema: Any = None, **kwargs: Any) -> Runnable[Any, Any]:
         """The wrapped model's structured output, checked field by field and given out whole."""
         chain = self.wrapped.with_structured_output(schema, **kwargs)
-        return ask_again(chain, self.guard, retries=0, on_report=self.on_report)
+        if isinstance(schema, dict):  # a JSON Schema, bare or in a provider's envelope
+            schema = schema.get("json_schema") or schema.get("function") or schema
+            schema = next((schema[key] for key in _SCHEMA_KEYS if key in schema), schema)
+        return ask_again(chain, self.guard, retries=0, schema=schema, on_report=self.on_report)
 
     # LangChain does not hand a call's config to `_stream`, which needs it to send the flags.
 

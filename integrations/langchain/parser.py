@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, Literal, Unpack
 
 from langchain_core.output_parsers import BaseTransformOutputParser
@@ -18,8 +17,8 @@ from veraguard.formats import (
     GuardKeywords,
     OnReport,
     TextRelay,
+    check_answer,
     check_on_report,
-    check_value,
     is_message,
     listeners_in,
     resolve_guard,
@@ -104,24 +103,21 @@ class GuardParser(BaseTransformOutputParser[Any]):
         return await self._flags().aconclude(await asyncio.to_thread(self._check, input))
 
     def _check(self, input: Any) -> Checked:
-        # A list is one piece of data here, where `check_value` would take it for several answers.
-        is_list = isinstance(input, list)
-        checked = check_value(self.guard, deque(input) if is_list else input, self._context())
+        checked = check_answer(self.guard, input, self._context())
         self._warn_of_leak(input, checked.reports)
         if checked.refusal:
             return checked
         if self.output == "report":
             return checked._replace(value=checked.reports[0])
-        if _is_text(input):
-            return checked._replace(value=checked.reports[0].text)
-        return checked._replace(value=list(checked.value)) if is_list else checked
+        return checked._replace(value=checked.reports[0].text) if _is_text(input) else checked
 
     def _transform(self, input: Iterator[Any]) -> Iterator[Any]:
         last = next(input, "")
         if not _is_text(last):
+            data = _Data(last)
             for chunk in input:
-                last = _gather(last, chunk)
-            yield self._invoke(last)
+                data.add(chunk)
+            yield self._invoke(data.whole())
             return
 
         def chunks() -> Iterator[Any]:
@@ -140,9 +136,10 @@ class GuardParser(BaseTransformOutputParser[Any]):
     async def _atransform(self, input: AsyncIterator[Any]) -> AsyncIterator[Any]:
         last = await anext(input, "")
         if not _is_text(last):
+            data = _Data(last)
             async for chunk in input:
-                last = _gather(last, chunk)
-            yield await self._ainvoke(last)
+                data.add(chunk)
+            yield await self._ainvoke(data.whole())
             return
 
         async def chunks() -> AsyncIterator[Any]:
@@ -193,12 +190,28 @@ def _is_text(input: object) -> bool:
     return isinstance(input, str) or is_message(input)
 
 
-def _gather(so_far: Any, chunk: Any) -> Any:
-    """JSON parsers stream ever fuller objects, maps their keys, and list parsers each item."""
-    match so_far, chunk:
-        case [str(first), *others], [str(item)] if others or not item.startswith(first):
-            return [*so_far, item]
-    return so_far + chunk if isinstance(chunk, AddableDict) else chunk
+class _Data:
+    """Streamed data. JSON parsers send ever fuller objects, maps keys, and list parsers items."""
+
+    def __init__(self, first: Any) -> None:
+        self._last: Any = None
+        self._items: list[str] | None = []  # while each chunk is a list of one string
+        self.add(first)
+
+    def add(self, chunk: Any) -> None:
+        match chunk:
+            case [str(item)] if self._items is not None:
+                self._items.append(item)
+            case _:
+                self._items = None
+        is_more = isinstance(chunk, AddableDict) and self._last is not None
+        self._last = self._last + chunk if is_more else chunk
+
+    def whole(self) -> Any:
+        # A growing JSON string may have ended in half an emoji.
+        pairs = pairwise(self._items or [])
+        grows = all(a != b and b.startswith(a.encode(errors="ignore").decode()) for a, b in pairs)
+        return self._last if grows else self._items
 
 
 def _ignore(report: Report) -> None:

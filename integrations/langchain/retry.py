@@ -1,6 +1,7 @@
 """Asks a chain again when its answer is flagged."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 from langchain_core.messages import AIMessage, HumanMessage, convert_to_messages
@@ -17,6 +18,7 @@ from veraguard.formats import (
     OnReport,
     abest_of,
     best_of,
+    check_answer,
     check_on_report,
     check_retries,
     is_message,
@@ -35,6 +37,7 @@ def ask_again(
     *,
     retries: int = 2,
     question_key: str | None = None,
+    schema: Any = None,
     on_report: OnReport | None = None,
     **keywords: Unpack[GuardKeywords],
 ) -> Runnable[Any, Any]:
@@ -49,6 +52,8 @@ def ask_again(
         guard: Or give `Guard`'s keywords instead.
         retries: How often to ask again.
         question_key: Where a dict input has the question, if that is not evident.
+        schema: A type or JSON Schema that structured output must still fit after a drop.
+            Pydantic models and dataclasses need none.
         on_report: Called with the `Report` on the chosen answer.
     """
     if not isinstance(chain, Runnable):
@@ -57,13 +62,16 @@ def ask_again(
     check_retries(retries)
     check_on_report(on_report)
 
+    def check(question: _Question) -> Callable[[Any], Checked]:
+        return partial(check_answer, resolved, context=question.context_in(chain), schema=schema)
+
     def run(input: Any, config: RunnableConfig) -> Any:
         question, curtain = _Question(input, question_key), Curtain()
 
         def generate(previous: Checked | None) -> Any:
             return curtain.behind(chain.invoke)(question.after(previous), config)
 
-        best = best_of(generate, resolved, question.context_in(chain), retries)
+        best = best_of(generate, check(question), retries)
         answer = with_counts(Flags(on_report, _NAME, config).conclude(best), best.reports)
         curtain.show(answer)
         return answer
@@ -74,7 +82,7 @@ def ask_again(
         async def generate(previous: Checked | None) -> Any:
             return await curtain.behind(chain.ainvoke)(question.after(previous), config)
 
-        best = await abest_of(generate, resolved, question.context_in(chain), retries)
+        best = await abest_of(generate, check(question), retries)
         answer = with_counts(await Flags(on_report, _NAME, config).aconclude(best), best.reports)
         curtain.show(answer)
         return answer

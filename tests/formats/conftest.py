@@ -10,9 +10,11 @@ from veraguard import Guard, guarded
 
 
 class Playback(BaseHTTPRequestHandler):
+    def reply_to(self, request):
+        return self.server.replies.pop(0)
+
     def do_POST(self):
-        self.rfile.read(int(self.headers["content-length"]))
-        reply = self.server.replies.pop(0)
+        reply = self.reply_to(json.loads(self.rfile.read(int(self.headers["content-length"]))))
         kind, body = "application/json", json.dumps(reply)
         if isinstance(reply, list):
             names = (f"event: {each['type']}\n" if "type" in each else "" for each in reply)

@@ -3,8 +3,9 @@ import copy
 import dataclasses
 import enum
 from collections import OrderedDict
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
+import pydantic
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel, ConfigDict, Field, RootModel, field_validator
@@ -36,6 +37,40 @@ class Pair(NamedTuple):
     confidence: float
 
 
+class Raw(BaseModel):
+    """Its validators take only what the model wrote, and fail on their own result."""
+
+    answer: str = Field(min_length=5)
+    tags: list[str]
+    numbers: pydantic.Json[list[int]] = []
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _split(cls, tags):
+        return tags.split(",")
+
+
+@dataclasses.dataclass
+class Price:
+    answer: Annotated[str, Field(min_length=5)]
+    cents: int
+
+    def __post_init__(self):
+        self.cents *= 100
+        assert not self.answer.startswith("Mud")
+
+
+@dataclasses.dataclass
+class Seeded:
+    answer: str
+    seed: dataclasses.InitVar[int]
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
+class Aliased:
+    answer: str = Field(alias="Answer")
+
+
 class Strict(BaseModel):
     steps: list[str] = Field(min_length=2)
     label: Literal["Rain is cheese.", "other"] = "other"
@@ -50,6 +85,11 @@ class Strict(BaseModel):
         (lambda text: Model(Answer=text, doubled=1), ("answer",)),
         (lambda text: Model(Answer="Rain is wet.", note=text), ("note",)),
         (lambda text: RootModel[list[str]]([text]), (0,)),
+        (lambda text: Raw(answer=text, tags="a,b", numbers="[1]"), ("answer",)),
+        (lambda text: Price(text, 1), ("answer",)),
+        (lambda text: Seeded(text, 1), ("answer",)),
+        (lambda text: Aliased(Answer=text), ("answer",)),
+        (lambda text: {"choices": [{"message": {"t": text}}]}, ("choices", 0, "message", "t")),
         (lambda text: Pair(text, 0.9), ("answer",)),
         (lambda text: Record("", [1, None, {"text": text}]), ("steps", 2, "text")),
         (lambda text: {"all": [HumanMessage(WRONG), AIMessage(text)]}, ("all", 1)),
@@ -68,6 +108,7 @@ def test_the_same_type_comes_back_and_each_flag_names_its_field(cheese, drop, re
 def test_an_array_loses_an_emptied_string_and_a_field_keeps_it(cheese):
     result = Guard(cheese, "drop").check_data({"a": WRONG, "b": [WRONG, "", KEPT], "c": (WRONG,)})
     assert result.value == {"a": "", "b": ["", KEPT], "c": ()}
+    assert Guard(cheese, "drop").check_data((WRONG, 0.9)).value == ("", 0.9)
 
 
 def test_keys_ids_and_labels_are_never_scored(cheese, received):
@@ -94,7 +135,14 @@ def test_flag_changes_nothing_and_raise_names_the_field(cheese):
 
 
 @pytest.mark.parametrize(
-    "value", [Strict(steps=[KEPT, WRONG]), Strict(steps=[KEPT] * 2, label="Rain is cheese.")]
+    "value",
+    [
+        Strict(steps=[KEPT, WRONG]),
+        Strict(steps=[KEPT] * 2, label="Rain is cheese."),
+        Raw(answer=WRONG, tags="a"),
+        Price(WRONG, 1),
+        Price(f"{WRONG} Mud is wet.", 1),
+    ],
 )
 def test_a_drop_that_breaks_the_schema_raises(cheese, drop, value):
     for check in Guard(cheese, "drop").check_data, drop(lambda value: value):
@@ -113,6 +161,11 @@ def test_what_cannot_be_checked_is_refused(cheese):
     for value, cause in (circle, "itself"), (MIXED, "not str"), ({"a": iter([MIXED])}, "stream"):
         with pytest.raises(InputError, match=cause):
             Guard(cheese).check_data(value)
+
+
+def test_a_stream_of_data_with_choices_is_not_taken_for_a_chat(drop):
+    with pytest.raises(InputError, match="cannot guard a stream"):
+        list(drop(lambda: iter([{"choices": [{"label": WRONG}]}]))())
 
 
 def test_a_message_keeps_its_parsed_object_in_step(drop):

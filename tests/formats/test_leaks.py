@@ -72,6 +72,12 @@ def test_copies_in_langchain_chunks(drop):
     assert merged.text == KEPT and "cheese" not in repr(merged)
 
 
+def test_a_short_answer_is_no_copy_in_the_models_name(drop):
+    chunks = [AIMessageChunk("4"), AIMessageChunk("", response_metadata={"model_name": "gpt-4.1"})]
+    merged = reduce(operator.add, drop(lambda: iter(chunks))())
+    assert (merged.text, merged.response_metadata) == ("4", {"model_name": "gpt-4.1"})
+
+
 @pytest.mark.parametrize("kind", [{"type": "output_text"}, {}])
 def test_every_kind_of_text_part_is_checked(drop, kind):
     body = {"choices": [{"message": {"content": [{**kind, "text": TEXT}]}}]}

@@ -4,7 +4,7 @@ import asyncio
 import json
 import threading
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import HTTPServer
 from typing import Annotated
 
 import pytest
@@ -12,11 +12,12 @@ from langchain.agents import create_agent
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from tests.formats import test_anthropic_client as anthropic_wire
 from tests.formats import test_openai_client as openai_wire
+from tests.formats.conftest import Playback
 from veraguard import Guard, ImplausibleError, guarded
 from veraguard.integrations.langchain import (
     GuardedChatModel,
@@ -55,6 +56,9 @@ class LongAnswerDict(TypedDict):
     confidence: float
 
 
+LONG_SCHEMA = TypeAdapter(LongAnswerDict).json_schema()
+
+
 def openai_reply(said, streams):
     if isinstance(said, str):
         reply = openai_wire.chunks(said) if streams else openai_wire.completion(said)
@@ -87,27 +91,13 @@ def responses_reply(said, streams):
     return reply
 
 
-class Provider(BaseHTTPRequestHandler):
+class Provider(Playback):
     """Says the next thing in its script: a text, or a tool's name and arguments."""
 
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+    def reply_to(self, request):
         writers = {"/v1/messages": anthropic_reply, "/responses": responses_reply}
         write = writers.get(self.path, openai_reply)
-        reply = write(self.server.script.pop(0), request.get("stream"))
-        kind, body = "application/json", json.dumps(reply)
-        if isinstance(reply, list):
-            names = (f"event: {each['type']}\n" if "type" in each else "" for each in reply)
-            events = (f"{n}data: {json.dumps(e)}\n\n" for n, e in zip(names, reply, strict=True))
-            kind, body = "text/event-stream", "".join(events)
-        self.send_response(200)
-        self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *args):
-        pass
+        return write(self.server.script.pop(0), request.get("stream"))
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +138,8 @@ every_guard = pytest.mark.parametrize("way", ["wrapper", "parser", "stream", "de
 
 
 def said_for(schema, as_call):
-    return (schema.__name__, DATA) if as_call else json.dumps(DATA)
+    name = schema["title"] if isinstance(schema, dict) else schema.__name__
+    return (name, DATA) if as_call else json.dumps(DATA)
 
 
 def structured(way, model, guard, reports, schema, **options):
@@ -191,6 +182,23 @@ def test_a_drop_that_breaks_the_schema(model_saying, guard, provider, method, ra
     model = model_saying(provider, said_for(LongAnswer, method == "function_calling"))
     with pytest.raises(ImplausibleError):
         structured("wrapper", model, guard, [], LongAnswer, method=method, include_raw=raw)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize(
+    "schema",
+    [LONG_SCHEMA, {"name": "LongAnswerDict", "parameters": LONG_SCHEMA}],
+)
+def test_a_schema_for_a_dict_is_validated_after_a_drop(model_saying, guard, schema, raw):
+    def ask(text):
+        model = model_saying("openai", ("LongAnswerDict", {**DATA, "answer": text}))
+        options = {"method": "function_calling", "include_raw": raw}
+        result = structured("wrapper", model, guard, [], schema, **options)
+        return (result["parsed"] if raw else result)["answer"]
+
+    assert ask(f"{TEXT} {KEPT}") == f"{KEPT} {KEPT}"
+    with pytest.raises(ImplausibleError):
+        ask(TEXT)
 
 
 def test_json_in_a_fence_among_prose(model_saying, guard):
@@ -251,7 +259,7 @@ def test_an_agents_response(model_saying, guard, provider, strategy, way, schema
 
 
 @every_strategy
-@pytest.mark.parametrize("schema", [LongAnswer, LongAnswerDict])
+@pytest.mark.parametrize("schema", [LongAnswer, LongAnswerDict, LONG_SCHEMA])
 def test_a_drop_that_breaks_an_agents_schema(model_saying, guard, strategy, schema):
     model = model_saying("anthropic", said_for(schema, strategy is ToolStrategy))
     agent = create_agent(

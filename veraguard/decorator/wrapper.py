@@ -18,6 +18,7 @@ from veraguard.formats import (
     best_of,
     check_on_report,
     check_retries,
+    check_value,
     guard_stream,
     is_stream,
     resolve_guard,
@@ -122,7 +123,8 @@ class _Guarded:
         def generate(previous: Checked | None) -> Any:
             return first if previous is None else attempt(previous)
 
-        return self._conclude(best_of(generate, self._guard, context, self.retries), curtain)
+        check = functools.partial(check_value, self._guard, context=context)
+        return self._conclude(best_of(generate, check, self.retries), curtain)
 
     async def _acall(
         self,
@@ -140,7 +142,8 @@ class _Guarded:
         async def generate(previous: Checked | None) -> Any:
             return first if previous is None else await attempt(previous)
 
-        return self._conclude(await abest_of(generate, self._guard, context, self.retries), curtain)
+        check = functools.partial(check_value, self._guard, context=context)
+        return self._conclude(await abest_of(generate, check, self.retries), curtain)
 
     def _generate(
         self, function: Callable[..., Any], args: _Args, kwargs: _Kwargs, previous: Checked | None

@@ -28,7 +28,7 @@ from veraguard.formats.providers import FORMATS, format_of, format_of_event
 from veraguard.formats.redaction import Redactor
 from veraguard.formats.relay import Relay
 from veraguard.formats.streams import guard_stream, is_stream
-from veraguard.formats.values import Checked, check_value, redact_error
+from veraguard.formats.values import Checked, check_answer, check_value, redact_error
 
 __all__ = [
     "FORMATS",
@@ -49,6 +49,7 @@ __all__ = [
     "abest_of",
     "announce",
     "best_of",
+    "check_answer",
     "check_on_report",
     "check_retries",
     "check_value",

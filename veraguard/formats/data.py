@@ -5,11 +5,13 @@ import dataclasses
 import re
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel
 
+from veraguard.formats.schemas import breaks_object, replaced
 from veraguard.pipeline.report import Statement
 from veraguard.text.classify import is_short_value
 
@@ -77,9 +79,10 @@ def is_prose(key: object, text: str) -> bool:
 def with_fields(value: Any, changes: dict[Any, Any]) -> Any:
     """A copy of a container with some items replaced. An array loses a string that was emptied.
 
-    Raises whatever the container's own validation does.
+    Raises `ValueError` if a model's or a dataclass's validation refuses the changes.
     """
-    fields = {**(fields_of(value) or {}), **changes}
+    before = fields_of(value) or {}
+    fields = before | changes
     if isinstance(value, dict):
         changed = copy.copy(value)
         for key, item in changes.items():
@@ -87,28 +90,24 @@ def with_fields(value: Any, changes: dict[Any, Any]) -> Any:
         return changed
     if isinstance(value, Mapping):
         return value.__class__(fields)  # type: ignore[call-arg]
-    if isinstance(value, BaseModel):
-        return _with_model_fields(value, fields, changes)
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(fields.values())
+    if isinstance(value, tuple) and not all(isinstance(item, str) for item in value):
+        return type(value)(fields.values())  # a record, whose items must keep their places
     if isinstance(value, _ARRAYS):
         emptied = {key for key, item in changes.items() if isinstance(item, str) and not item}
         return type(value)(item for key, item in fields.items() if key not in emptied)
-    given = {each.name for each in dataclasses.fields(value) if each.init}
-    changed = dataclasses.replace(value, **{key: changes[key] for key in given & changes.keys()})
-    for key in fields.keys() - given:
-        object.__setattr__(changed, key, fields[key])
-    return changed
-
-
-def _with_model_fields(model: BaseModel, fields: dict[str, Any], changes: dict[str, Any]) -> Any:
-    # Validators may transform values, so their result is not used: it would be transformed twice.
-    given = {
-        name: fields[name] for name in (model.model_fields_set | changes.keys()) & fields.keys()
-    }
-    data = fields["root"] if isinstance(model, RootModel) else given
-    type(model).model_validate(data, by_alias=False, by_name=True)
-    changed = model.model_copy(update=changes)
-    for cached in vars(changed).keys() - fields.keys():
-        del vars(changed)[cached]
-    return changed
+    if breaks_object(value, before, changes):
+        raise ValueError("what is left does not fit the schema")
+    # The fields are set as they are: a validator that transforms one would do so a second time.
+    if isinstance(value, BaseModel):
+        model = value.model_copy(update=changes)
+        for cached in vars(model).keys() - fields.keys():
+            del vars(model)[cached]
+        return model
+    record = copy.copy(value)
+    with suppress(Exception):  # not every constructor can be called again
+        record = replaced(value, fields)
+    for name, item in fields.items():
+        object.__setattr__(record, name, item)
+    return record

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from veraguard.formats.content import Json, is_text, text_of
 from veraguard.formats.langchain_messages import is_ai_message, message_body, with_body
@@ -27,7 +27,7 @@ class StructuredAnswer:
     Args:
         tools: The tools whose calls are the answer. Without any, the JSON is the message's text.
         echoes: Texts that may quote the object, such as tool messages and errors.
-        schema: The type that the JSON must still fit, if that says more than `type(parsed)`.
+        schema: A type or JSON Schema that the JSON must still fit, beyond `type(parsed)`.
     """
 
     message: Any
@@ -163,14 +163,3 @@ def after_drop(
         for each in old.echoes
     ]
     return replace(old, message=message.model_copy(update=calls), parsed=parsed, echoes=echoes)
-
-
-def fits(answer: StructuredAnswer, data: list[Json]) -> bool:
-    """Whether each of these JSON values is valid under the answer's schema."""
-    try:
-        adapter: TypeAdapter[Any] = TypeAdapter(answer.schema or type(answer.parsed))
-        for each in data:
-            adapter.validate_python(each)
-    except (ValueError, PydanticUserError):
-        return False
-    return True

@@ -13,6 +13,9 @@ from veraguard.pipeline.conversation import Context, Conversation, as_conversati
 from veraguard.pipeline.settings import Settings
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint")
+# Structured output can have "choices" too. These keys tell a provider's from those.
+_MESSAGE_KEYS = {"role", "content", "tool_calls", "function_call", "audio", "refusal"}
+_CHOICE_KEYS = {"delta", "message", "index", "finish_reason"}
 
 
 def message_texts(message: Json, *at: str | int) -> list[Path]:
@@ -48,8 +51,19 @@ def _first_choice(body: Json) -> Json:
     return first if isinstance(first, dict) else {}
 
 
+def _is_chat(body: Json) -> bool:
+    message = _first_choice(body).get("message")
+    has_shape = isinstance(message, dict) and bool(message.keys() & _MESSAGE_KEYS)
+    return body.get("object") == "chat.completion" or has_shape
+
+
+def _is_chat_chunk(event: Json) -> bool:
+    keys = _first_choice(event).keys()
+    has_shape = bool(keys & _CHOICE_KEYS) or event.get("choices") in ([], None)
+    return "choices" in event and has_shape and not _is_completion(event)
+
+
 def _is_completion(body: Json) -> bool:
-    # A quiz, as structured output, also has choices with a text.
     keys = _first_choice(body).keys()
     has_shape = keys >= {"text", "finish_reason"} and "delta" not in keys
     return body.get("object") == "text_completion" or has_shape
@@ -218,11 +232,8 @@ def _take(pieces: list[str]) -> str:
 
 CHAT = Format(
     endpoint="/chat/completions",
-    is_answer=lambda body: (
-        body.get("object") == "chat.completion"
-        or isinstance(_first_choice(body).get("message"), dict)
-    ),
-    is_event=lambda event: "choices" in event and not _is_completion(event),
+    is_answer=_is_chat,
+    is_event=_is_chat_chunk,
     find_texts=_chat_texts,
     relay=ChatRelay,
     conversation=lambda request: as_conversation(request.get("messages")),

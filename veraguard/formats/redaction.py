@@ -16,6 +16,7 @@ _TOKEN_KEY = re.compile(r"(?!prompt_).*(?:tokens|token_ids|probs|probabilities)"
 _TOOL_TYPE = re.compile(r"tool_use|_call(?:$|_arguments|_input|_chunk)|input_json_delta")
 _UNTOUCHED_KEYS = {"tool_calls", "function_call", "usage", "id", "item_id", "model", "object"}
 _UNTOUCHED_KEYS |= {"type", "role", "status", "finish_reason", "stop_reason", "system_fingerprint"}
+_UNTOUCHED_KEYS |= {"model_name", "model_provider", "service_tier"}
 # These are streams of their own, in which a word of the answer is no sign of a copy.
 _OWN_STREAMS = {"reasoning", "reasoning_content", "reasoning_details", "thinking", "refusal"}
 _TELLING_LENGTH = 12

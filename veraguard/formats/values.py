@@ -27,7 +27,6 @@ from veraguard.formats.langchain_structured import (
     StructuredAnswer,
     after_drop,
     find_structured,
-    fits,
     split_json,
     with_json_text,
 )
@@ -35,6 +34,7 @@ from veraguard.formats.openai_chat import message_texts
 from veraguard.formats.providers import format_of
 from veraguard.formats.redaction import Redactor
 from veraguard.formats.rewriting import replace_text
+from veraguard.formats.schemas import breaks_schema
 from veraguard.pipeline.conversation import Context, Conversation, as_conversation, as_conversations
 from veraguard.pipeline.report import Report, Statement
 from veraguard.pipeline.session import check_whole
@@ -93,7 +93,7 @@ def check_value(
         parts = _body_parts(value, format.find_texts(value), format.repair)
         return _check(guard, [value], [parts], [as_conversation(context)])[0]
     if type(value) not in (list, tuple):
-        return _check(guard, [value], [_parts_of(value)], [as_conversation(context)])[0]
+        return check_answer(guard, value, context)
     contexts = as_conversations(context, len(value))
     found = _check(guard, value, [_parts_of(item) for item in value], contexts)
     return Checked(
@@ -101,6 +101,22 @@ def check_value(
         [report for each in found for report in each.reports],
         next((each.broken for each in found if each.broken), None),
     )
+
+
+def check_answer(
+    guard: Settings, value: Any, context: Context = None, schema: Any = None
+) -> Checked:
+    """`check_value` for the output of one call, in which a list is data and not several answers.
+
+    `schema` is a type or a JSON Schema that structured output must still fit after a drop.
+    """
+    [checked] = _check(guard, [value], [_parts_of(value)], [as_conversation(context)])
+    if schema is None or checked.broken or checked.value is value:
+        return checked
+    has_raw = find_structured(value) is not None
+    before, after = (each["parsed"] if has_raw else each for each in (value, checked.value))
+    is_broken = breaks_schema(schema, before, after)
+    return Checked(None, checked.reports, checked.reports[0]) if is_broken else checked
 
 
 def check_data(guard: Settings, value: Any, context: Context = None) -> DataResult[Any]:
@@ -191,7 +207,7 @@ def _conclude(guard: Settings, value: Any, parts: _Parts, reports: list[Report])
         return Checked(parts.rebuild(reports), joined)
     except InputError:
         raise
-    except (ValueError, AssertionError):  # from the validation of what is left
+    except ValueError:  # from the validation of what is left
         return Checked(None, joined, next(filter(is_changed, joined)))
 
 
@@ -287,7 +303,8 @@ def _structured_parts(answer: StructuredAnswer) -> _Parts:
 
     def rebuild(reports: list[Report]) -> StructuredAnswer:
         parsed, twin, *rest = joint.rebuild(reports)
-        if fits(answer, raw) and not fits(answer, rest[: len(raw)]):
+        schema = answer.schema or type(answer.parsed)
+        if any(breaks_schema(schema, *pair) for pair in zip(raw, rest, strict=False)):
             raise ValueError("what is left does not fit the schema")
         if not text:
             return after_drop(answer, rest[-1], parsed, rest[:-1], Redactor(reports))
