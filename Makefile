@@ -29,7 +29,7 @@ types: .venv/dev
 		--cache-dir ../../.mypy_cache -p veraguard
 	cd build/types && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-.venv/base: pyproject.toml veraguard/model/fast/rounding.c
+.venv/base: pyproject.toml $(wildcard veraguard/model/fast/*.[ch])
 	$(PYTHON) -m venv .venv
 	$(INSTALL) torch==2.13.0
 	$(INSTALL) --editable .

@@ -65,7 +65,7 @@ class _Frozen:
 
     def __init__(self, layers: Sequence[Any]) -> None:
         self._layers = layers
-        self._forwards: int8.Int8Linear | None = None
+        self._forwards: Linear | None = None
 
     def __call__(self, rows: Tensor) -> Tensor:
         downs, ups = zip(*map(_adapter, self._layers), strict=True)
@@ -75,16 +75,16 @@ class _Frozen:
 
     def forwards(self, rows: Tensor) -> Tensor:
         if self._forwards is None:
-            self._forwards = int8.Int8Linear(**int8.quantise(self._weight()[None], rows))
+            self._forwards = int8.linear(**int8.quantise(self._weight()[None], rows))
         return self._forwards(rows)
 
     @cached_property
-    def backwards(self) -> int8.Int8Linear:
+    def backwards(self) -> Linear:
         weight = self._weight()
         # Gradients centre on zero, and are larger where the weights that they pass are smaller.
         spread = 1 / weight.norm(dim=1).clamp_min(1e-6)
         sample = torch.stack([spread, -spread])
-        return int8.Int8Linear(**int8.quantise(weight.T.contiguous()[None], sample))
+        return int8.linear(**int8.quantise(weight.T.contiguous()[None], sample))
 
     def _weight(self) -> Tensor:
         return torch.cat([layer.weight for layer in self._layers])

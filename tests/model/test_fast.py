@@ -14,7 +14,7 @@ from safetensors.torch import load, save_file
 from veraguard import ModelError, Verifier
 from veraguard.model import engines
 from veraguard.model.checkpoint import Spec, read_checkpoint, write_checkpoint
-from veraguard.model.fast import cache, int8, products, rounding
+from veraguard.model.fast import cache, int8, native, products, rounding, short_sums
 from veraguard.model.fast.cuda import BucketedT5
 from veraguard.model.fast.t5 import float_linear
 from veraguard.model.request import Request
@@ -23,6 +23,9 @@ from veraguard.model.source import CheckpointFiles
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(not products.is_supported(), reason="needs an x86 CPU with AVX2")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+needs_gcc = pytest.mark.skipif(
+    not shutil.which("gcc") or sys.platform != "linux", reason="needs gcc"
+)
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
 
@@ -104,7 +107,7 @@ def test_int8_is_close_to_transformers_and_independent_of_the_batch(source):
 def test_an_outlier_that_meets_a_large_weight_does_not_overflow(groups):
     torch.manual_seed(0)
     weight, rows = torch.randn(groups, 48, 64), torch.randn(20, groups * 64)
-    layer = int8.Int8Linear(**int8.quantise(weight.index_fill_(2, torch.tensor(3), 300), rows))
+    layer = int8.linear(**int8.quantise(weight.index_fill_(2, torch.tensor(3), 300), rows))
     rows[:, 3::64] = 5000
     exact = float_linear(weight, rows)
     assert (layer(rows) - exact).norm() < 0.02 * exact.norm()
@@ -127,27 +130,57 @@ def test_every_integer_kernel_is_exact(kernel, groups):
 
 
 @needs_int8
-@pytest.mark.skipif(not shutil.which("gcc") or sys.platform != "linux", reason="needs gcc")
+@needs_gcc
 @pytest.mark.parametrize(("count", "groups", "width"), [(1, 1, 64), (7, 16, 64), (300, 1, 2816)])
 def test_the_native_kernel_rounds_as_torch_does(count, groups, width, monkeypatch):
-    assert rounding.native_kernel(), "it was not built: install the package again"
+    assert native.library(), "it was not built: install the package again"
     torch.manual_seed(0)
     rows, balance = torch.randn(count, groups * width), torch.rand(groups, width)
     shift = torch.randn(groups, width)
-    native, plain = torch.full((2, count + 1, groups * width), 255, dtype=torch.uint8)
-    scales = rounding.round_rows(rows, balance, shift, native)
-    monkeypatch.setattr(rounding, "native_kernel", lambda: None)
+    in_c, plain = torch.full((2, count + 1, groups * width), 255, dtype=torch.uint8)
+    scales = rounding.round_rows(rows, balance, shift, in_c)
+    monkeypatch.setattr(native, "library", lambda: None)
     torch.testing.assert_close(scales, rounding.round_rows(rows, balance, shift, plain))
-    gaps = (native.int() - plain.int()).abs()
+    gaps = (in_c.int() - plain.int()).abs()
     assert gaps.max() <= 1 and gaps.float().mean() < 1e-3
-    assert (native[-1] == 255).all()
+    assert (in_c[-1] == 255).all()
 
 
 @needs_int8
-@pytest.mark.parametrize("width", [48, 64])
-def test_an_overflow_is_not_rounded_away(width):
+@needs_gcc
+class TestShortSums:
+    @staticmethod
+    def layer(levels):
+        _, outputs, inputs = levels.shape
+        neutral = torch.ones(outputs), torch.ones(inputs), torch.zeros(inputs), torch.zeros(outputs)
+        return short_sums.ShortSums(levels.to(torch.int8), *neutral)
+
+    @pytest.mark.parametrize("size", [1e-15, 1.0, 1e15])
+    def test_inputs_parallel_to_the_largest_weights_do_not_overflow(self, size):
+        torch.manual_seed(0)
+        levels = 90.0 * torch.randn(1, 32, 192).sign()
+        levels[0, :2] = torch.tensor([[90.0], [-90.0]])
+        rotated = size * torch.cat([levels[0], -levels[0]])
+        found, exact = self.layer(levels)(rounding.rotate(rotated)), rotated @ levels[0].T
+        assert (found - exact).abs().max() < 0.05 * exact.max()
+
+    @pytest.mark.parametrize(
+        ("count", "outputs", "inputs"), [(1, 16, 64), (7, 48, 128), (200, 32, 2816)]
+    )
+    def test_it_is_close_to_fp32_and_each_row_stands_alone(self, count, outputs, inputs):
+        torch.manual_seed(0)
+        levels = (26 * torch.randn(1, outputs, inputs)).round().clamp(-90, 90)
+        layer, rows = self.layer(levels), torch.randn(count, inputs) ** 3
+        found, exact = layer(rows), rounding.rotate(rows) @ levels[0].T
+        assert (found - exact).norm() < 0.02 * exact.norm()
+        assert torch.equal(found, torch.cat([layer(row[None]) for row in rows]))
+
+
+@needs_int8
+@pytest.mark.parametrize(("outputs", "width"), [(8, 48), (8, 64), (16, 64)])
+def test_an_overflow_is_not_rounded_away(outputs, width):
     rows = torch.randn(3, width)
-    layer = int8.Int8Linear(**int8.quantise(torch.randn(1, 8, width), rows))
+    layer = int8.linear(**int8.quantise(torch.randn(1, outputs, width), rows))
     rows[0, 5], rows[1, 5] = torch.nan, torch.inf
     assert layer(rows).isfinite().any(dim=1).tolist() == [False, False, True]
 
@@ -157,7 +190,7 @@ import torch
 from veraguard.model.fast import int8
 shapes = [(1, 2048, 1024), (16, 1024, 64), (16, 64, 1024)]
 layers = [
-    (int8.Int8Linear(**int8.quantise(torch.randn(shape), torch.randn(9, width))), width)
+    (int8.OneDnnLinear(**int8.quantise(torch.randn(shape), torch.randn(9, width))), width)
     for shape in shapes
     for width in [shape[0] * shape[2]]
 ]

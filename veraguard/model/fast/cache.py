@@ -58,7 +58,7 @@ def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
     # Once glibc has freed a block this large, it stops giving each batch's buffers back to Linux.
     torch.empty(_LARGEST_BUFFER_BYTES, dtype=torch.uint8)
     linear = {
-        layer: int8.Int8Linear(*(read(f"{layer}/{part}") for part in int8.PARTS))
+        layer: int8.linear(*(read(f"{layer}/{part}") for part in int8.PARTS))
         for layer in {name.partition("/")[0] for name in names if "/" in name}
     }
     return FastT5({name: read(name) for name in names if "/" not in name}, linear, rounded=True)

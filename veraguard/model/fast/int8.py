@@ -6,9 +6,12 @@ the stored weight undoes. Each row has its own scale and the sums are exact, so 
 does not depend on its batch.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from veraguard.model.fast import short_sums
 from veraguard.model.fast.products import choose_product
 from veraguard.model.fast.rounding import LEVELS, rotate, round_rows, row_scale
 
@@ -16,7 +19,7 @@ PARTS = ("levels", "scale", "offset", "balance", "shift", "bias")
 
 
 def quantise(weight: Tensor, sample: Tensor) -> dict[str, Tensor]:
-    """The arguments of `Int8Linear`, from a [groups, outputs, inputs] weight and typical inputs."""
+    """The arguments of `linear`, from a [groups, outputs, inputs] weight and typical inputs."""
     sample = sample.unflatten(1, (len(weight), -1))
     centre, spread = sample.mean(dim=0), sample.std(dim=0)
     balance = (_floored(weight.norm(dim=1)) / _floored(spread)).sqrt()
@@ -34,7 +37,16 @@ def quantise(weight: Tensor, sample: Tensor) -> dict[str, Tensor]:
     }
 
 
-class Int8Linear:
+def linear(
+    levels: Tensor, scale: Tensor, offset: Tensor, balance: Tensor, shift: Tensor, bias: Tensor
+) -> Callable[[Tensor], Tensor]:
+    """A quantised weight as a function of rows, on the fastest kernel that this processor has."""
+    if short_sums.suits(levels):
+        return short_sums.ShortSums(levels, scale, balance, shift, bias)
+    return OneDnnLinear(levels, scale, offset, balance, shift, bias)
+
+
+class OneDnnLinear:
     def __init__(
         self,
         levels: Tensor,

@@ -65,7 +65,7 @@ class Fused:
 
     @torch.no_grad()
     def quantised(self, encoder: Encoder) -> dict[str, Tensor]:
-        """Each matrix as the parts of an `Int8Linear`, named `MATRIX/PART`, and the rest as is."""
+        """Each matrix as the parts of an int8 layer, named `MATRIX/PART`, and the rest as is."""
         prepared = {name: tensor.clone() for name, tensor in self._tensors.items()}
 
         def quantise_in_passing(name: str, rows: Tensor) -> Tensor:
