@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy
@@ -17,7 +18,7 @@ from veraguard.model.encoding import Encoder
 from veraguard.model.request import Request
 from veraguard.model.source import CheckpointFiles
 
-Score = Callable[[list[str]], list[float]]
+Score = Callable[..., list[float]]  # of statements, and optionally their contexts
 Logits = Callable[[list[list[int]]], torch.Tensor]
 
 REFERENCE = "transformers fp32, sorted"
@@ -29,7 +30,7 @@ def find(model: str) -> CheckpointFiles:
     return CheckpointFiles.find(Request.parse(model, "auto", "auto", True))
 
 
-def transformers(dtype: torch.dtype, width: int, model: str, device: str, _: Path) -> Score:
+def transformers(dtype: torch.dtype, width: int, model: str, device: str, *_: Path) -> Score:
     source, place = find(model), choose_device(device)
     spec, network = source.load(dtype)
     network.to(place)
@@ -118,10 +119,12 @@ def _in_sorted_batches(logits: Logits, source: CheckpointFiles, spec: Spec, budg
     encoder = Encoder(source.backbone, spec)
 
     @torch.inference_mode()
-    def score(statements: list[str]) -> list[float]:
-        encoded = [encoder.encode(statement) for statement in statements]
-        found = torch.zeros(len(encoded))
-        for batch in by_length(encoded, budget):
+    def score(statements: list[str], contexts: Sequence[str | None] = ()) -> list[float]:
+        encoded = [encoder.encode(*claim) for claim in zip_longest(statements, contexts)]
+        found = torch.full([len(encoded)], torch.inf)  # What is too long to read passes.
+        readable = [index for index, ids in enumerate(encoded) if ids]
+        for places in by_length([encoded[index] for index in readable], budget):
+            batch = [readable[place] for place in places]
             found[batch] = logits([encoded[index] for index in batch]).float().cpu()
         return torch.sigmoid((found + spec.bias) / spec.temperature).tolist()
 

@@ -21,6 +21,7 @@ _COPIES_OF_AN_ANSWER = 3
 class Answer(NamedTuple):
     prompt: int
     text: str
+    question: str | None = None
 
 
 class Planted(NamedTuple):
@@ -39,7 +40,7 @@ def read_answers(data: Path | None, prompts: Prompts) -> list[Answer]:
     for file in sorted(folder.glob("*.json")):
         try:
             records = json.loads(file.read_text(encoding="utf-8-sig"))
-            own = [Answer(prompt, record["output"]) for prompt, record in enumerate(records)]
+            own = [Answer(i, r["output"], r.get("instruction")) for i, r in enumerate(records)]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f'{file} is not a JSON list of objects with an "output": {summarise(error)}'

@@ -9,7 +9,7 @@ from veraguard.bootstrap import interval, resampled_sums
 _ROUNDS = 2000
 
 
-def ratio_interval(groups: Iterable[tuple[int, int]]) -> tuple[float, float]:
+def ratio_interval(groups: Iterable[tuple[float, float]]) -> tuple[float, float]:
     """The 95% interval of sum(part) / sum(whole), from resampling (part, whole) groups."""
     parts, wholes = resampled_sums(list(groups), _ROUNDS).T
     return interval(parts[wholes > 0] / wholes[wholes > 0])

@@ -89,7 +89,8 @@ def test_no_nonsense_is_planted_twice():
 
 def test_tuning_sees_neither_odd_prompts_nor_dev_nonsense(data):
     assert sorted(answer.prompt for answer in read_answers(data, "even")) == [0, 2, 4]
-    assert sorted(read_answers(data, "odd")) == [(1, "Box 1 is red."), (3, "Box 3 is red.")]
+    odd = [Answer(1, "Box 1 is red."), Answer(3, "Box 3 is red.")]
+    assert sorted(read_answers(data, "odd")) == odd
     even, odd = read_nonsense(data, "even"), read_nonsense(data, "odd")
     assert 0 < len(even) < 30
     assert all("train" in text and "cheese" in text for text in even)

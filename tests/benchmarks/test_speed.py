@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import engines, memory, speed
-from veraguard import Verifier
+from benchmarks import answer_speed, engines, memory, speed
+from veraguard import Guard, Verifier
+from veraguard.testing import FakeVerifier
 
 STATEMENTS = ["Ice is cold.", "The moon is red cheese and rocks are wet.", "Fire is hot."]
 
@@ -19,6 +20,24 @@ def test_engines_score_the_same_weights(tiny_checkpoint, name):
     )
     assert other == pytest.approx(reference, abs=0.02)
     assert len(set(reference)) == 3
+
+
+def test_the_baseline_reads_contexts_and_passes_what_is_too_long(tiny_checkpoint):
+    baseline = engines.ENGINES[engines.REFERENCE](str(tiny_checkpoint), "cpu", Path())
+    contexts = [None, "Rocks are wet.", "Ice is cold."]
+    expected = Verifier.load(tiny_checkpoint, precision="fp32").score(STATEMENTS, contexts)
+    found = baseline(["Ice is cold " * 99, *STATEMENTS], [None, *contexts])
+    assert found == pytest.approx([1, *expected], abs=1e-4)
+
+
+def test_a_flag_is_kept_only_if_it_is_on_the_same_sentence():
+    text = "Ice is cold. Fire is hot. Rocks are hard."
+    baseline, ours = (
+        Guard(FakeVerifier(lambda each, passed=passed: float(passed in each))).check(text)
+        for passed in ("Ice", "Fire")
+    )
+    kept = answer_speed.flags_kept([baseline], [ours])
+    assert (kept.value, kept.n) == (0.5, 2)
 
 
 def test_agreement_covers_only_what_both_engines_scored():

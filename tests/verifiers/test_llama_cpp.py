@@ -1,4 +1,4 @@
-"""A chat judge and a generator against llama.cpp's real server, with a tiny hand-made model."""
+"""A chat judge and a generator against llama.cpp's real server, with a tiny constructed model."""
 
 import math
 import shutil
