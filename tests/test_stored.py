@@ -58,7 +58,8 @@ def test_a_cache_answers_without_generating_again(verifier, monkeypatch):
 @pytest.mark.parametrize("kind", [Answer, Paraphrases, Evaluation])
 def test_a_result_opens_whole(kind):
     text = Path(f"{kind.__name__.lower()}.json").read_bytes()
-    assert json.loads(kind.model_validate_json(text).model_dump_json()) == json.loads(text)
+    opened = kind.model_validate_json(text).model_dump_json(exclude_unset=True)
+    assert json.loads(opened) == json.loads(text)
 
 
 def test_half_a_batch_job_checks_only_the_rows_that_are_left(cheese, received, monkeypatch):

@@ -52,11 +52,10 @@ class StagePlan:
             noise = None
             if group.context is None and draw.random() < pool.source.irrelevant_context:
                 noise = draw.choice(pool.contexts) if pool.contexts else self._other(group, draw)
-            weight = pool.source.binary_weight
-            examples += [
-                Example(text, index < len(group.golds), number, group.context, noise, weight)
-                for index, text in enumerate(statements)
-            ]
+            for index, text in enumerate(statements):
+                is_true = index < len(group.golds)
+                weight = pool.source.binary_weight * (1 if is_true else pool.source.false_weight)
+                examples.append(Example(text, is_true, number, group.context, noise, weight))
         return examples
 
     def _item(self, position: int) -> tuple[Pool, Group]:

@@ -101,6 +101,7 @@ class _Sampling(_Options):
     irrelevant_context: Share = 0.0
     context_file: str | None = None
     binary_weight: Weight = 1.0
+    false_weight: Positive = 1.0
 
 
 class StageSource(_Sampling):

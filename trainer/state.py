@@ -30,7 +30,7 @@ STATE_FILE = "state.safetensors"
 # These may change between sittings. Data files are compared by content instead of by path.
 _FREE = {"save_every", "cache", "file", "context_file"}
 # Recipe keys that some stored runs lack, with the values that those runs had in effect.
-_ADDED = {"binary_weight": 1.0, "taught": True}
+_ADDED = {"binary_weight": 1.0, "false_weight": 1.0, "taught": True}
 
 
 class Validation(BaseModel):

@@ -21,10 +21,11 @@ def generate(messages: list[dict], max_tokens: int) -> Iterator[str]:
     inputs = tokenizer.apply_chat_template(
         messages, add_generation_prompt=True, return_tensors="pt", return_dict=True
     )["input_ids"]
-    past, tokens, sent = None, [], 0
+    past, tokens, sent = {}, [], 0
     for _ in range(max_tokens):
-        output = model(input_ids=inputs, past_key_values=past, use_cache=True, logits_to_keep=1)
-        past, inputs = output.past_key_values, output.logits[:, -1].argmax(-1, keepdim=True)
+        output = model(input_ids=inputs, use_cache=True, logits_to_keep=1, **past)
+        past = {name: output[name] for name in ("cache", "past_key_values") if name in output}
+        inputs = output.logits[:, -1].argmax(-1, keepdim=True)
         if inputs.item() == tokenizer.eos_token_id:
             return
         tokens.append(inputs.item())

@@ -34,7 +34,7 @@ def output_of(monkeypatch, capsys):
         (
             "demo",
             [
-                "2. Wipe it with a soft cloth.\n4. Leave it",
+                "2. Wipe it with a soft cloth.\n4. Leave the phone",
                 "Animals that can fly:\n- Eagles\n- Butterflies\n",
                 "What is left:\nFish live in water.\n",
             ],

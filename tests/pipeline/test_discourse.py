@@ -180,3 +180,12 @@ def test_scope_judges_claims_and_advice_and_gives_true_reasons_for_the_rest():
 )
 def test_a_story_a_supposition_and_a_quotation_go_on(text, reason):
     assert reasons(text)[-1] == reason
+
+
+@pretrained
+def test_a_technical_entry_is_judged_only_if_it_is_a_mere_name():
+    text = (
+        "Things to pack for the beach:\n- TCP/IP stack\n"
+        "- The `flush` method writes the buffered bytes to the underlying file descriptor.\n"
+    )
+    assert reasons(text)[1:] == [None, "specialist"]

@@ -82,6 +82,12 @@ def test_irrelevant_contexts_reach_whole_groups_and_spare_real_ones(recipe_file,
         assert sum(noisy) / len(noisy) == pytest.approx(0.3, abs=0.08)
 
 
+def test_false_statements_can_weigh_less_than_true_ones(recipe_file, built_folder):
+    listed = '{set="quiz", binary_weight=2, false_weight=0.25}'
+    examples = examples_of(plan_of(recipe_file, listed, data=built_folder))
+    assert {(each.label, each.binary_weight) for each in examples} == {(True, 2), (False, 0.5)}
+
+
 @pytest.mark.parametrize(("only", "names"), [("false", ["private", "quiz"]), ("true", ["quiz"])])
 def test_a_role_stands_for_its_permitted_sets(recipe_file, built_folder, only, names):
     plan = plan_of(recipe_file, '{role="seen"}', f"commercial_only={only}", data=built_folder)

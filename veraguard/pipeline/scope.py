@@ -9,7 +9,7 @@ from veraguard.verifiers.claims import Reading
 # These kinds shade into each other, so their probabilities count together.
 _UNASSERTED, _UNASSERTED_FROM = ("fiction", "quotation", "hypothetical", "myth"), 0.5
 # Any other must be likely enough by itself to be stated as the reason.
-_SKIPPED_FROM = {"conversation": 0.6, "opinion": 0.8, "specialist": 0.9, "fragment": 0.9}
+_SKIPPED_FROM = {"conversation": 0.6, "opinion": 0.8, "specialist": 0.6, "fragment": 0.9}
 # These roles leave a whole answer unchecked, so they must be clear.
 _FRAMES_FROM = {"asks_fiction": 0.7, "supposition": 0.8, "asks_myths": 0.8}
 # Inside a story, this much likeness to one is enough.
@@ -18,6 +18,8 @@ _STILL_FICTION = 0.2
 # Nonsense reads like a story, so where none was asked for, one must be unmistakable.
 _STRAY_TALE = 0.97
 _GENERAL, _INFORMS = 0.7, 0.97
+# A short entry can be out of place however technical it sounds.
+_NAME_WORDS = 6
 
 _OPENS_A_TALE = re.compile(r"\W*once upon a time\b", re.IGNORECASE)
 _CONDITIONAL = re.compile(r"\b(?:would|could|might)(?:n['’]t)?\b|['’]d\b")
@@ -44,7 +46,8 @@ class Genre:
         reason = reason_to_skip(reading)
         if (self._frame, reason) == ("facts", "fiction") and reading.kinds["fiction"] < _STRAY_TALE:
             reason = None
-        if in_place and reason in ("fragment", "conversation", "specialist"):
+        is_name = reason == "specialist" and segment.plain.count(" ") < _NAME_WORDS
+        if in_place and (is_name or reason in ("fragment", "conversation")):
             reason = None
         if self._frame in ("fiction", "hypothetical") and reason != "conversation":
             reason = self._frame
