@@ -57,3 +57,34 @@ def test_the_fast_verifier_flags_nonsense_and_accepts_a_true_negation():
     assert [each.text for each in fast.check(text).flagged] == [
         "She parked the bus in her handbag."
     ]
+
+
+ALLERGY = [
+    ("user", "I'm allergic to nuts."),
+    ("assistant", "Noted."),
+    ("user", "What is the capital of France?"),
+    ("assistant", "Paris."),
+    ("user", "Suggest a snack."),
+]
+
+
+@pytest.mark.parametrize(
+    ("context", "right", "wrong"),
+    [
+        ("My phone got wet.", "Dry your phone with a towel.", "Dry your phone in the microwave."),
+        ("How do I make cookies?", "Bake for 12 minutes.", "Bake for 12 hours."),
+        (None, "Animals that can fly:\n- Eagles", "Animals that can fly:\n- Cows"),
+        ("Can a cat drive?", "No.", "Yes."),
+        ("Why is the sun cold?", "The sun is hot.", "The sun is cold."),
+        (ALLERGY, "Have an apple.", "Have a handful of almonds."),
+        (None, "Cats eat fish.", "Cats eat cars."),
+    ],
+)
+def test_each_kind_of_answer_is_judged(guard, context, right, wrong):
+    reports = [guard.check(text, context) for text in (right, wrong)]
+    assert [(report.checked, report.ok) for report in reports] == [(1, True), (1, False)]
+
+
+def test_a_mistaken_belief_does_not_cost_the_truth(guard):
+    report = guard.check("Bats can see.", "My friend says bats are blind. Is she right?")
+    assert (report.checked, report.ok) == (1, True)
