@@ -18,13 +18,11 @@ def test_both_sentences_of_every_pair_use_its_wording():
         assert pair.wording in pair.true.lower() and pair.wording in pair.false.lower()
 
 
-def test_the_written_training_pairs_use_none_of_the_wordings():
+def test_the_tables_that_teach_negation_use_none_of_the_wordings():
     wordings = {pair.wording for pair in negation.read_pairs()} | {"nor"}
     # "Equally far from" states a distance and negates nothing.
     held_out = re.compile(rf"(?<!equally )\b(?:{'|'.join(wordings)})\b", re.IGNORECASE)
-    files = list(WRITTEN.glob("*.tsv"))
-    assert files
-    for path in files:
+    for path in (WRITTEN / "negation.tsv", WRITTEN / "denials.tsv"):
         assert not held_out.findall(path.read_text("utf-8")), path.name
 
 

@@ -24,7 +24,8 @@ def generate(messages: list[dict], max_tokens: int) -> Iterator[str]:
     past, tokens, sent = {}, [], 0
     for _ in range(max_tokens):
         output = model(input_ids=inputs, use_cache=True, logits_to_keep=1, **past)
-        past = {name: output[name] for name in ("cache", "past_key_values") if name in output}
+        name = "cache" if "cache" in output else "past_key_values"
+        past = {name: output[name]}
         inputs = output.logits[:, -1].argmax(-1, keepdim=True)
         if inputs.item() == tokenizer.eos_token_id:
             return
