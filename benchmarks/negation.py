@@ -1,7 +1,7 @@
-"""Accuracy on negated statements whose wordings the written training pairs never use.
+"""Accuracy on negated statements whose wordings the tables that teach negation never use.
 
 The 100 pairs are model-written, and both sentences of a pair use the same wording, so a
-verifier that only reacts to negative words scores 50%. Public training sets may use the wordings.
+verifier that only reacts to negative words scores 50%. Other training rows may use the wordings.
 """
 
 import json
