@@ -18,12 +18,17 @@ def test_both_sentences_of_every_pair_use_its_wording():
         assert pair.wording in pair.true.lower() and pair.wording in pair.false.lower()
 
 
-def test_the_tables_that_teach_negation_use_none_of_the_wordings():
+def test_only_the_reported_training_rows_use_the_wordings():
     wordings = {pair.wording for pair in negation.read_pairs()} | {"nor"}
     # "Equally far from" states a distance and negates nothing.
     held_out = re.compile(rf"(?<!equally )\b(?:{'|'.join(wordings)})\b", re.IGNORECASE)
-    for path in (WRITTEN / "negation.tsv", WRITTEN / "denials.tsv"):
-        assert not held_out.findall(path.read_text("utf-8")), path.name
+    found = {
+        path.stem: count
+        for path in WRITTEN.glob("*.tsv")
+        if (count := sum(bool(held_out.search(row)) for row in path.read_text("utf-8").split("\n")))
+    }
+    # The packaged weights trained on these tables, and docs/results.md gives the total.
+    assert found == {"advice": 12, "answers": 10, "replies": 4, "circumstances": 2, "amounts": 1}
 
 
 def test_true_and_false_statements_are_counted_apart():
