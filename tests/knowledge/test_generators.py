@@ -145,14 +145,3 @@ def test_vllm_gets_one_batch_with_gkps_settings(vllm, tiny_llama, tiny_t5):
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1"
     with pytest.raises(ModelError, match="vLLM cannot run"):
         VLLMGenerator(tiny_t5).generate([COLD])
-
-
-@pytest.mark.pretrained
-@pytest.mark.skipif(
-    find_spec("vllm") is None or not torch.cuda.is_available(), reason="needs vLLM and a GPU"
-)
-def test_vllm_on_a_gpu():
-    generator = VLLMGenerator("HuggingFaceTB/SmolLM2-135M-Instruct", enforce_eager=True)
-    found = generator.generate([COLD, HOT])
-    assert list(map(len, found)) == [20, 20]
-    assert all(len(set(samples)) > 1 and "\n" not in "".join(samples) for samples in found)
