@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.data import add_data_option, data_root
+from benchmarks.inputs import load_judge
 from benchmarks.untrained import write_untrained
-from veraguard import Verifier
 from veraguard.errors import VeraguardError
 from veraguard.trainer import evaluation
 from veraguard.trainer.data import Group, read_groups
@@ -75,9 +75,7 @@ def measure_models(options: argparse.Namespace, scratch: Path) -> list[Evaluatio
         write_untrained(options.untrained, scratch)
         models[f"{Path(options.untrained).stem}, untrained"] = str(scratch)
     # Naming a verifier loads nothing, and reports a wrong name before hours go into the others.
-    verifiers = {
-        label: Verifier.load(m, precision=options.precision) for label, m in models.items()
-    }
+    verifiers = {label: load_judge(m, precision=options.precision) for label, m in models.items()}
     sets, results = read_dev_sets(options), []
     for label in models:
         scored = evaluation.score_sets(verifiers.pop(label), sets)
@@ -90,7 +88,7 @@ def measure_models(options: argparse.Namespace, scratch: Path) -> list[Evaluatio
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["builtin"])
+    parser.add_argument("models", nargs="*", default=["builtin"], help="a chat model is NAME@URL")
     parser.add_argument("--untrained", metavar="RECIPE", help="add this recipe's bare backbone")
     add_data_option(parser)
     parser.add_argument(

@@ -6,6 +6,7 @@ CSV, TSV or JSON lines with the columns `error` and `correction`, and optionally
 `source`. Pairs go straight to the verifier, as in the paper.
 
 Three sets that people labelled go through the whole guard, where an unchecked error is a miss.
+`--model` also takes a chat model on a server, as NAME@URL.
 """
 
 import json
@@ -14,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from benchmarks.data import add_data_option, find_set
-from benchmarks.inputs import THRESHOLD, parser_for, read_rows, refusing
+from benchmarks.inputs import THRESHOLD, load_judge, parser_for, read_rows, refusing
 from benchmarks.labelled_errors import READERS, Outcome, coverage, detection, sample, through_guard
 from benchmarks.stats import Share
 from veraguard import Guard, InputError, Verifier
@@ -80,7 +81,7 @@ def score_pairs(verifier: Verifier, pairs: Sequence[Pair]) -> list[ScoredPair]:
     for pair in pairs:
         error, correction = next(scores), next(scores)
         if error is None or correction is None:
-            raise InputError(f"The pair on line {pair.line} is too long for the model.")
+            raise InputError(f"The pair on line {pair.line} is too long, or got no yes or no.")
         scored.append(ScoredPair(**vars(pair), error_score=error, correction_score=correction))
     return scored
 
@@ -133,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             for name, read in READERS.items()
             if name in names
         }
-        verifier = Verifier.load(args.model)
+        verifier = load_judge(args.model)
         if pairs:
             scored = score_pairs(verifier, pairs[: args.limit])
             figures["pairs"] = measure_pairs(scored)

@@ -2,11 +2,14 @@
 
 import argparse
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
+from veraguard import Verifier
 from veraguard.errors import InputError, VeraguardError
 from veraguard.tables import BadRow, Row, Table
 
@@ -24,6 +27,14 @@ def parser_for(description: str | None, *, limit: str) -> argparse.ArgumentParse
     parser.add_argument("--limit", type=_positive, help=limit)
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
     return parser
+
+
+def load_judge(name: str, **options: Any) -> Verifier:
+    """Any name that `Verifier.load` takes, or NAME@URL for a chat model on a server."""
+    if served := re.fullmatch(r"([^:]+(?::[^/]+)?)@(https?://.+)", name):
+        # Benchmarks read the verdict alone, so they do not wait for a reason.
+        return Verifier.chat(served[1], served[2], extra={"max_tokens": 1})
+    return Verifier.load(name, **options)
 
 
 @contextmanager

@@ -8,30 +8,24 @@ training splits of some of these sets, and so was the built-in verifier.
 
 import argparse
 import json
-import random
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from rich.console import Console
 
-from benchmarks.data import add_data_option, find_set
+from benchmarks.data import add_data_option
 from benchmarks.inputs import THRESHOLD, parser_for, refusing
+from benchmarks.knowledge_sets import SETS, dev_file, sample, training_sample
 from benchmarks.knowledge_statistics import CONDITIONS, Outcomes, is_right, summarise
 from veraguard import InputError, Verifier
 from veraguard.cli.generators import Engine, build_generator
 from veraguard.errors import require
-from veraguard.knowledge import Answer, Pipeline, Question, RecordedGenerator, read_questions
+from veraguard.knowledge import Answer, Pipeline, RecordedGenerator
 from veraguard.knowledge.answering import UNIFIED_QA
 from veraguard.knowledge.display import for_terminal
 from veraguard.model.request import Precision
 
-SETS = {
-    "csqa": "knowledge_gpt3.csqa_dev.json",
-    "csqa2": "knowledge_gpt3.csqa2_dev.json",
-    "numersense": "knowledge_gpt3.numersense_validation.json",
-    "qasc": "knowledge_gpt3.qasc_dev.json",
-}
 CACHE = Path(__file__).parents[1] / "build" / "knowledge.sqlite"
 
 _LABELS = {
@@ -43,15 +37,6 @@ _LABELS = {
 }
 
 Summary = dict[str, Any]
-
-
-def sample(path: Path, limit: int | None) -> list[Question]:
-    """A larger sample begins with the smaller one, and so reuses its cached work."""
-    questions = read_questions(path)
-    if any(question.answer is None for question in questions):
-        raise InputError(f"{path} has questions without an answer, so accuracy cannot be measured")
-    random.Random(0).shuffle(questions)
-    return questions[:limit]
 
 
 def flipped(answers: Sequence[Answer]) -> list[Answer]:
@@ -126,6 +111,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--set", nargs="+", action="extend", choices=SETS, help="all four if unset; pooled")
     add("--file", nargs="+", action="extend", type=Path, help="other sets, such as Rainier's file")
+    add("--train", action="store_true", help="use training questions, to choose settings on")
     add("--qa", default=UNIFIED_QA, help="the seq2seq model that answers")
     add("--threshold", type=float, default=THRESHOLD)
     add("--split", action="store_true", help="make each sentence a statement, not each sample")
@@ -146,9 +132,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _answer(args: argparse.Namespace) -> dict[str, list[Answer]]:
     names = args.set or ([] if args.file else SETS)
-    files = {name: find_set("gkp", args.data) / SETS[name] for name in names}
+    files = {name: dev_file(name, args.data) for name in names}
     files |= {str(path): path for path in args.file or []}
     questions = {name: sample(path, args.limit) for name, path in files.items()}
+    if args.train:
+        if args.file or not args.generator:
+            raise InputError("--train needs --generator, and takes no --file")
+        questions = {name: training_sample(name, args.data, args.limit) for name in names}
     sampling = {"samples": args.samples, "max_tokens": args.max_tokens}
     generator = build_generator(
         args.generator, args.engine, args.url, args.prompt, args.device, **sampling
@@ -186,6 +176,7 @@ def _report(args: argparse.Namespace, answers: dict[str, list[Answer]]) -> None:
         "generator": args.generator or "recorded",
         "threshold": args.threshold,
         "split": args.split,
+        "questions_from": "train" if args.train else "dev",
     }
     if args.json:
         listed = {name: [each.model_dump(mode="json") for each in f] for name, f in flips.items()}

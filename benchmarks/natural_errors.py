@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from benchmarks.data import add_data_option, find_set
-from benchmarks.inputs import ITEMS, NOT_SENTENCES, parser_for, refusing, show_sections
+from benchmarks.inputs import ITEMS, NOT_SENTENCES, load_judge, parser_for, refusing, show_sections
 from benchmarks.remembering import check_all, remembering
 from benchmarks.resampling import grouped_share
 from benchmarks.stats import Share
@@ -192,7 +192,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = parser_for(__doc__, limit="check a seeded sample of this many answers")
     add_data_option(parser)
     parser.add_argument("--set", choices=["reporting", "tuning"], default="reporting")
-    parser.add_argument("--second-opinion", metavar="MODEL", help="settles the doubtful sentences")
+    parser.add_argument("--second-opinion", metavar="MODEL", help="a name, or NAME@URL")
     args = parser.parse_args(argv)
     with refusing(parser):
         if args.set == "tuning":
@@ -200,7 +200,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         else:
             answers = read_answers(find_set("natural_errors", args.data) / "answers.jsonl")
         random.Random(0).shuffle(answers)
-        second = Verifier.load(args.second_opinion) if args.second_opinion else None
+        second = load_judge(args.second_opinion) if args.second_opinion else None
         sections = summarise_all(check(Verifier.load(args.model), answers[: args.limit], second))
     show_sections(sections, args.json, model=args.model, set=args.set)
 

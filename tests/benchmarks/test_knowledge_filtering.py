@@ -5,9 +5,9 @@ from statistics import mean
 
 import pytest
 
-from benchmarks import knowledge_filtering
+from benchmarks import knowledge_ceiling, knowledge_filtering, knowledge_sets
 from benchmarks.knowledge_statistics import Outcomes, is_right, rightness, summarise
-from veraguard import Verifier
+from veraguard import InputError, Verifier
 from veraguard.knowledge import Answer, Knowledge, Question
 from veraguard.knowledge.likelihoods import Likelihoods
 
@@ -106,3 +106,43 @@ def test_generated_knowledge_replaces_the_recorded(run, received, tiny_llama):
     result = json.loads(run("--set", "qasc", "--json", *options))
     assert 1 <= result["statements"] <= 3
     assert "Ice is cold." not in received
+
+
+def test_training_questions_are_read_with_their_answers(tmp_path, run, tiny_llama):
+    choices = [{"label": a, "text": b} for a, b in zip("ABC", ["fire", "ice", "ice"], strict=True)]
+    rows = {
+        "commonsenseqa": {
+            "answerKey": "C",
+            "question": {"stem": QUESTION.text, "choices": choices},
+        },
+        "qasc": {"context": QUESTION.text, "label": 7, "choice7": "ice"}
+        | {f"choice{number}": "fire" for number in range(7)},
+    }
+    for name, row in rows.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train.jsonl").write_text(json.dumps(row) + "\n")
+    for name in ("csqa", "qasc"):
+        found = knowledge_sets.training_sample(name, tmp_path, 5)
+        assert found == [Question(QUESTION.text, ["fire", "ice"], "ice")]
+    with pytest.raises(InputError, match="only csqa and qasc"):
+        knowledge_sets.training_sample("numersense", tmp_path, 5)
+    options = ["--generator", tiny_llama, "--samples", 1, "--max-tokens", 4]
+    assert json.loads(run("--set", "qasc", "--train", "--json", *options))["questions"] == 1
+
+
+@pytest.mark.usefixtures("run")
+def test_the_perfect_filter_drops_by_label_and_the_verifier_by_score(tmp_path, tiny_t5, capsys):
+    rows = [
+        "set,question,statement,label",
+        "qasc,0,Ice is cold.,true",
+        "qasc,0,Ice is hot.,false",
+        "qasc,2,Fire is cold.,false",
+        "csqa,1,Ice is cheese.,false",
+    ]
+    (tmp_path / "items.csv").write_text("\n".join(rows))
+    options = ["--data", tmp_path, "--cache", tmp_path / "c", "--qa", tiny_t5, "--json"]
+    knowledge_ceiling.main(list(map(str, [*options, "--items", tmp_path / "items.csv"])))
+    result = json.loads(capsys.readouterr().out)
+    assert (result["verifier"]["dropped"], result["perfect"]["dropped"]) == (1, 3)
+    assert result["perfect"]["questions"] == 3
+    assert (result["kept"]["true"]["value"], result["kept"]["false"]["value"]) == (1, 2 / 3)

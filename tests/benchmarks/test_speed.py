@@ -6,9 +6,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks import answer_speed, engines, memory, speed
+from benchmarks.inputs import load_judge
+from benchmarks.planting import Answer
+from tests.verifiers.judges import judging, said
 from veraguard import Guard, Verifier
 from veraguard.testing import FakeVerifier
+from veraguard.verifiers.claims import Reading
+from veraguard.verifiers.reading import LocalReader
 
+ROLES = {"request": 1, "belief": 0, "circumstance": 0, "asks_fiction": 0}
 STATEMENTS = ["Ice is cold.", "The moon is red cheese and rocks are wet.", "Fire is hot."]
 
 
@@ -38,6 +44,23 @@ def test_a_flag_is_kept_only_if_it_is_on_the_same_sentence():
     )
     kept = answer_speed.flags_kept([baseline], [ours])
     assert (kept.value, kept.n) == (0.5, 2)
+
+
+def test_whole_answers_are_timed_against_the_baseline(tiny_checkpoint, monkeypatch):
+    reading = Reading({"claim": 1, "conversation": 0, "fragment": 0, "fiction": 0}, ROLES, [1])
+    monkeypatch.setattr(LocalReader, "__call__", lambda _, texts: [reading] * len(texts))
+    monkeypatch.setattr(answer_speed, "find_spec", lambda _: None)
+    answers = [Answer(n, " ".join(STATEMENTS[n:]), "What is cold?") for n in range(3)]
+    found = answer_speed.measure(str(tiny_checkpoint), answers, 2)
+    assert found["baseline"]["answers"] == 2
+    assert found["baseline"]["one_statement"]["n"] == found["veraguard"]["stream_delay"]["n"] == 5
+    assert list(found["ms_a_sentence_after_history"]) == ["1_turns", "10_turns", "100_turns"]
+
+
+def test_a_chat_model_is_named_with_its_server():
+    with judging(lambda _: said("No")) as server:
+        assert load_judge(f"llama3:8b@{server.url}").score(["Ice is hot."]) == [0.01]
+    assert load_judge("fast").request.model == "fast"
 
 
 def test_agreement_covers_only_what_both_engines_scored():
