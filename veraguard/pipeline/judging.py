@@ -8,8 +8,8 @@ from veraguard.text import Segment
 from veraguard.verifiers.claims import Assessment
 from veraguard.verifiers.verifier import Verifier
 
-# The first verifier is sure outside these scores.
-DOUBTFUL = (0.02, 0.9)
+# Scores outside these are left to the first verifier. The upper one bounds how much is sent on.
+DOUBTFUL = (0.02, 0.8)
 
 
 def judge(guard: Settings, work: Sequence[tuple[Discourse, Segment]]) -> list[Assessment]:

@@ -9,7 +9,7 @@ from veraguard.verifiers.claims import Reading
 # These kinds shade into each other, so their probabilities count together.
 _UNASSERTED, _UNASSERTED_FROM = ("fiction", "quotation", "hypothetical", "myth"), 0.5
 # Any other must be likely enough by itself to be stated as the reason.
-_SKIPPED_FROM = {"conversation": 0.6, "opinion": 0.8, "specialist": 0.6, "fragment": 0.9}
+_SKIPPED_FROM = {"conversation": 0.6, "opinion": 0.6, "specialist": 0.6, "fragment": 0.9}
 # These roles leave a whole answer unchecked, so they must be clear.
 _FRAMES_FROM = {"asks_fiction": 0.7, "supposition": 0.8, "asks_myths": 0.8}
 # Inside a story, this much likeness to one is enough.
