@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = parser_for(__doc__, limit="answer this many questions of each set")
     add_data_option(parser)
     parser.add_argument("--items", type=Path, default=ITEMS / "knowledge_labelled.tsv")
-    parser.add_argument("--qa", default="google/flan-t5-small", help="the model that answers")
+    parser.add_argument("--qa", default="google/flan-t5-base", help="the model that answers")
     parser.add_argument("--threshold", type=float, default=THRESHOLD)
     parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args(argv)
