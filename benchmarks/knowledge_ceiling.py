@@ -83,8 +83,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     }
     shares = {"kept": {"true": Share.of(kept[True]), "false": Share.of(kept[False])}}
     show_sections(shares | (filters if args.json else {}), args.json, model=args.model, qa=args.qa)
-    for name, summary in {} if args.json else filters.items():
-        show(name, summary)
+    if not args.json:
+        for name, summary in filters.items():
+            show(name, summary)
 
 
 if __name__ == "__main__":

@@ -134,11 +134,12 @@ def _answer(args: argparse.Namespace) -> dict[str, list[Answer]]:
     names = args.set or ([] if args.file else SETS)
     files = {name: dev_file(name, args.data) for name in names}
     files |= {str(path): path for path in args.file or []}
-    questions = {name: sample(path, args.limit) for name, path in files.items()}
     if args.train:
         if args.file or not args.generator:
             raise InputError("--train needs --generator, and takes no --file")
         questions = {name: training_sample(name, args.data, args.limit) for name in names}
+    else:
+        questions = {name: sample(path, args.limit) for name, path in files.items()}
     sampling = {"samples": args.samples, "max_tokens": args.max_tokens}
     generator = build_generator(
         args.generator, args.engine, args.url, args.prompt, args.device, **sampling

@@ -1,14 +1,13 @@
 """The question sets of the knowledge experiment: dev to report on, train to choose settings on."""
 
-import json
 import random
-from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.data import find_set
 from veraguard import InputError
 from veraguard.errors import summarise
 from veraguard.knowledge import Question, read_questions
+from veraguard.trainer.data.readers.seen import choices
 
 # These files also hold GPT-3's knowledge.
 SETS = {
@@ -17,6 +16,7 @@ SETS = {
     "numersense": "knowledge_gpt3.numersense_validation.json",
     "qasc": "knowledge_gpt3.qasc_dev.json",
 }
+_TRAINING = {"csqa": "commonsenseqa", "qasc": "qasc"}
 
 
 def dev_file(name: str, data: Path | None) -> Path:
@@ -35,30 +35,13 @@ def sample(path: Path, limit: int | None) -> list[Question]:
 def training_sample(name: str, data: Path | None, limit: int | None) -> list[Question]:
     if name not in _TRAINING:
         raise InputError(f"only {' and '.join(_TRAINING)} have training questions here")
-    folder, read = _TRAINING[name]
-    path = find_set(folder, data) / "train.jsonl"
+    path = find_set(_TRAINING[name], data) / "train.jsonl"
     try:
-        lines = [line for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
-        random.Random(0).shuffle(lines)
-        return list(map(read, lines[:limit]))
+        items = list(choices(path))
+        random.Random(0).shuffle(items)
+        return [
+            Question(each.question, list(dict.fromkeys(each.options)), each.options[each.answer])
+            for each in items[:limit]
+        ]
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"cannot read the questions in {path}: {summarise(error)}") from error
-
-
-def _commonsenseqa(line: str) -> Question:
-    row = json.loads(line)
-    options = {each["label"]: each["text"] for each in row["question"]["choices"]}
-    distinct = list(dict.fromkeys(options.values()))
-    return Question(row["question"]["stem"], distinct, options[row["answerKey"]])
-
-
-def _qasc(line: str) -> Question:
-    row = json.loads(line)
-    options = [row[f"choice{number}"] for number in range(8)]
-    return Question(row["context"], list(dict.fromkeys(options)), options[row["label"]])
-
-
-_TRAINING: dict[str, tuple[str, Callable[[str], Question]]] = {
-    "csqa": ("commonsenseqa", _commonsenseqa),
-    "qasc": ("qasc", _qasc),
-}
