@@ -12,7 +12,7 @@ test: .venv/dev
 
 # Needs a CUDA GPU, and downloads no model.
 gpu: .venv/dev
-	$(BIN)/python -m pytest tests/model/test_fast.py tests/model/test_forking.py -k cuda
+	$(BIN)/python -m pytest tests/model -k cuda
 	$(BIN)/python -m benchmarks.gpu
 
 lint: .venv/dev

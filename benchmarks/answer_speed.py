@@ -1,7 +1,7 @@
 """How long whole chat answers take, each with its question, in one process.
 
 The baseline puts every sentence through fp32 transformers, with the same weights and contexts.
-CTranslate2, if it is installed, does the same in int8.
+CTranslate2, if it is installed, does the same in int8. A verifier with a reviewer is timed alone.
 """
 
 import time
@@ -123,6 +123,9 @@ def measure(model: str, everything: Sequence[Answer], count: int) -> dict[str, d
         delay for answer in answers[:_STREAMED_ANSWERS] for delay in stream_delays(guard, answer)
     ]
     after_history = _after_history(guard, everything)
+    if not engines.has_peers(model):
+        alone = {"answer": _quartiles(ours.seconds), "stream_delay": _quartiles(delays)}
+        return {"veraguard": dict(alone), "ms_a_sentence_after_history": after_history}
     score = engines.transformers(torch.float32, 0, model, "cpu")
     plain = remembering(Verifier.from_function(score))
     baseline = timed(Guard(plain, scope=False), answers)

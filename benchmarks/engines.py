@@ -16,6 +16,7 @@ from veraguard.model.checkpoint import Spec, read_checkpoint, read_json
 from veraguard.model.devices import choose_device
 from veraguard.model.encoding import Encoder
 from veraguard.model.request import Request
+from veraguard.model.review.spec import find_review
 from veraguard.model.source import CheckpointFiles
 
 Score = Callable[..., list[float]]  # of statements, and optionally their contexts
@@ -28,6 +29,12 @@ PAPER_TOKENS = 128
 
 def find(model: str) -> CheckpointFiles:
     return CheckpointFiles.find(Request.parse(model, "auto", "auto", True))
+
+
+def has_peers(model: str) -> bool:
+    """The other engines run a checkpoint alone, so they cannot stand beside a reviewed one."""
+    request = Request.parse(model, "auto", "auto", True)
+    return not (request.wants_review and find_review(find(model).folder))
 
 
 def transformers(dtype: torch.dtype, width: int, model: str, device: str, *_: Path) -> Score:

@@ -1,6 +1,7 @@
 """Ways to run one verifier, side by side on the same weights and ComVE dev sentences.
 
-Each engine runs in a fresh process. A slow one gets as many statements as fit in --seconds.
+Each engine runs in a fresh process. A slow one gets as many statements as fit in --seconds. A
+verifier with a reviewer has no peers, and is timed alone.
 """
 
 import csv
@@ -73,11 +74,13 @@ _COLUMNS = {
     "stream delay": "{stream_delay_ms:.0f} ms",
     "start": "{start_seconds:.1f} s",
     "peak memory": "{peak_gb:.2f} GB",
+    "most that a batch moves a score": "{batch_dependence:.4f}",
+}
+_AGAINST_REFERENCE = {
     "share of fp32 peak": "{share_of_peak:.0%}",
     "same verdict": "{same_verdict}",
     "mean shift": "{mean_shift:.4f}",
     "ECE change": "{ece_change:+.3f}",
-    "most that a batch moves a score": "{batch_dependence:.4f}",
 }
 
 
@@ -92,23 +95,27 @@ def main() -> None:
         statements, labels = zip(*read_statements(options.data, options.limit or 400), strict=True)
         # Starts are timed with every engine's weights already prepared.
         Verifier.load(options.model, device=options.device).score(statements[:1])
+        if not engines.has_peers(options.model):
+            names = [engines.OURS]
         if len(names) == len(engines.ENGINES):
             engines.convert_for_ctranslate2(options.model, Path(converted))
         job = {"model": options.model, "device": options.device, "converted": converted}
         job |= {"statements": statements, "seconds": options.seconds}
         results = {name: run_worker(job | {"engine": name}) for name in names}
-    reference = results[engines.REFERENCE]["scores"]
-    peak = engines.peak_flops(options.device)
-    for result in results.values():
-        result |= compare(result.pop("scores"), reference, list(labels))
-        work = engines.mean_flops(options.model, statements[: result["count"]])
-        result["share_of_peak"] = result["statements_a_second"] * work / peak
+    scores = {name: result.pop("scores") for name, result in results.items()}
+    peak, columns = engines.peak_flops(options.device), _COLUMNS
+    if engines.REFERENCE in results:
+        columns = _COLUMNS | _AGAINST_REFERENCE
+        for name, result in results.items():
+            result |= compare(scores[name], scores[engines.REFERENCE], list(labels))
+            work = engines.mean_flops(options.model, statements[: result["count"]])
+            result["share_of_peak"] = result["statements_a_second"] * work / peak
     machine = {"import_seconds": import_seconds(), "fp32_peak_gflops": peak / 1e9}
     if options.json:
         print(json.dumps(machine | {"engines": results}, indent=2))
         return
-    rows = [[name, *(form.format(**results[name]) for form in _COLUMNS.values())] for name in names]
-    print(markdown_table(["engine", *_COLUMNS], rows))
+    rows = [[name, *(form.format(**results[name]) for form in columns.values())] for name in names]
+    print(markdown_table(["engine", *columns], rows))
     print(f"\nImporting torch and the model class takes {machine['import_seconds']:.1f} s.")
     print(f"A large fp32 matrix product reaches {machine['fp32_peak_gflops']:.0f} GFLOP/s.")
 

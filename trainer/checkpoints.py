@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from veraguard.errors import InputError
 from veraguard.model.checkpoint import SPEC_FILE, Spec, read_checkpoint, write_checkpoint
 from veraguard.model.request import Request
+from veraguard.model.review.spec import FILES as REVIEW_FILES
 from veraguard.trainer.calibration import Calibration
 from veraguard.verifiers.scale import Scale, ScaleFile
 from veraguard.verifiers.verifier import find_scale_file, is_url
@@ -29,9 +30,9 @@ def locate(model: str) -> Path:
 
 def fingerprint(model: str) -> str:
     """A digest of a model's files."""
-    digest = hashlib.sha256()
+    digest, unused = hashlib.sha256(), _unused_files(model)
     for path in sorted(locate(model).rglob("*")):
-        if path.is_file():
+        if path.is_file() and path.name not in unused:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
@@ -82,7 +83,8 @@ def write_calibrated(
     if (folder / SPEC_FILE).exists():
         spec, weights = read_checkpoint(folder)
         if out.resolve() != folder:
-            shutil.copytree(folder, out, dirs_exist_ok=True)
+            ignore = shutil.ignore_patterns(*_unused_files(model))
+            shutil.copytree(folder, out, ignore=ignore, dirs_exist_ok=True)
     else:
         spec, weights = portable_checkpoint(model)
     scale = Scale(spec.temperature, spec.bias).then(fitted)
@@ -98,6 +100,10 @@ def _by_name(model: str, base_url: str | None) -> ScaleFile | None:
         return saved
     request = _request(model)
     return ScaleFile(model=str(request.folder or model)) if request.kind() == "instruct" else None
+
+
+def _unused_files(model: str) -> tuple[str, ...]:
+    return () if find_scale_file(model) or _request(model).wants_review else REVIEW_FILES
 
 
 def _request(model: str) -> Request:

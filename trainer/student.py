@@ -27,6 +27,7 @@ from veraguard.trainer.data.groups import Group
 from veraguard.trainer.frozen import Int8Network
 from veraguard.trainer.packing import PackedNetwork, check_packing
 from veraguard.trainer.recipe import LoraOptions, ModelOptions
+from veraguard.trainer.review.files import carry_review
 
 _LAYER = re.compile(r"(?:(encoder|decoder)\.block|layers|h)\.(\d+)\.")
 # With one decoder token there is nothing to choose between, so these never affect the output.
@@ -41,6 +42,7 @@ class Start:
     backbone: Path
     weights: dict[str, Tensor]
     encoder: Encoder
+    checkpoint: str | None
 
     @classmethod
     def of(cls, options: ModelOptions) -> "Start":
@@ -51,7 +53,7 @@ class Start:
             if (folder := Path(spec.backbone).expanduser()).is_dir():
                 spec = spec.model_copy(update={"backbone": str(folder.resolve())})
         backbone = hub.find_model(spec.backbone, spec.revision)
-        return cls(spec, backbone, weights, Encoder(backbone, spec))
+        return cls(spec, backbone, weights, Encoder(backbone, spec), options.checkpoint)
 
     def fits(self, group: Group, limit: int | None) -> bool:
         """Whether the model can read each statement, in at most `limit` tokens with its context."""
@@ -115,6 +117,8 @@ class Student:
             changes["lora_scale"] = scale = self._lora.alpha / self._lora.rank
             weights = self._adapters(trained, scale) | head
         write_checkpoint(folder, self._start.spec.model_copy(update=changes), weights)
+        if self._start.checkpoint is not None:
+            carry_review(self._start.checkpoint, folder)
 
     def _adapters(self, trained: Mapping[str, Tensor], scale: float) -> dict[str, Tensor]:
         """New adapters in fp16, stacked on any that the starting checkpoint had."""

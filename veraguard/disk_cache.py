@@ -55,7 +55,7 @@ class DiskCache:
         with self._connect() as store:
             return {key: value for key in keys for (value,) in store.execute(query, [key])}
 
-    def write(self, rows: Iterable[tuple[bytes, str | float | None]]) -> None:
+    def write(self, rows: Iterable[tuple[bytes, bytes | str | float | None]]) -> None:
         """Save all the rows or none. A key keeps its first value."""
         with self._connect() as store:
             store.executemany(f"INSERT OR IGNORE INTO {self.table} VALUES (?, ?)", rows)

@@ -22,7 +22,7 @@ ScopeOption = Annotated[
 ]
 ModelOption = Annotated[
     str,
-    typer.Option(help="builtin, fast, a hub name, a folder, a server's URL or a chat model."),
+    typer.Option(help="builtin, light, fast, a hub name, a folder, a URL or a chat model."),
 ]
 BaseUrlOption = Annotated[
     str | None,

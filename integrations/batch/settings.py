@@ -12,6 +12,8 @@ from veraguard.model.request import PACKAGED, Precision
 from veraguard.options import load_second_opinion, load_verifier
 from veraguard.pipeline.report import Action
 
+_MODEL_FILES = (".safetensors", ".bin", "verifier.json", "review.json", "config.json")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -81,5 +83,5 @@ def _model_files(folder: str | None) -> dict[str, list[int]]:
     return {
         file.name: [file.stat().st_size, file.stat().st_mtime_ns]
         for file in (Path(folder).iterdir() if folder else ())
-        if file.name.endswith((".safetensors", ".bin", "verifier.json", "config.json"))
+        if file.name.endswith(_MODEL_FILES)
     }

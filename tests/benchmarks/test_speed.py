@@ -57,6 +57,12 @@ def test_whole_answers_are_timed_against_the_baseline(tiny_checkpoint, monkeypat
     assert list(found["ms_a_sentence_after_history"]) == ["1_turns", "10_turns", "100_turns"]
 
 
+@pytest.mark.pretrained
+def test_only_a_checkpoint_without_a_reviewer_is_compared_with_other_engines():
+    assert engines.has_peers("light")
+    assert not engines.has_peers("builtin")
+
+
 def test_a_chat_model_is_named_with_its_server():
     with judging(lambda _: said("No")) as server:
         assert load_judge(f"llama3:8b@{server.url}").score(["Ice is hot."]) == [0.01]

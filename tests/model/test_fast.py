@@ -287,7 +287,7 @@ class TestCache:
         copy = shutil.copytree(tiny_checkpoint, prepared.parent / "copy")
         spec, weights = read_checkpoint(tiny_checkpoint)
         before = self.start(copy)
-        for bias in range(1, 6):
+        for bias in range(1, cache.MAX_MODELS + 2):
             write_checkpoint(copy, spec, weights | {"head.bias": torch.tensor([float(bias)])})
             assert self.start(copy) == pytest.approx(before + bias, abs=1e-5)
         assert len(list(prepared.glob("*.safetensors"))) == cache.MAX_MODELS

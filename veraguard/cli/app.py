@@ -18,6 +18,7 @@ from veraguard.options import FAILED
 from veraguard.terminal import printable
 from veraguard.trainer.commands import calibrate, evaluate, train
 from veraguard.trainer.data.commands import data
+from veraguard.trainer.review.commands import train_review
 from veraguard.trainer.scope.commands import train_scope
 from veraguard.trainer.tuning.commands import tune
 
@@ -76,6 +77,7 @@ app.command()(serve)
 app.command()(tune)
 app.command(rich_help_panel="Training")(data)
 app.command(rich_help_panel="Training")(train)
+app.command(rich_help_panel="Training")(train_review)
 app.command(rich_help_panel="Training")(train_scope)
 app.command(rich_help_panel="Training")(calibrate)
 app.command("eval", rich_help_panel="Training")(evaluate)

@@ -69,4 +69,6 @@ class Scorer:
 
         source = CheckpointFiles.find(request)
         files = [fingerprint(folder) for folder in dict.fromkeys([source.folder, source.backbone])]
+        if not request.wants_review:
+            files.append("without its reviewer")
         return [files, request.precision, ARITHMETIC, choose_device(request.device).type]

@@ -79,14 +79,14 @@ def read_spec(folder: Path) -> Spec:
         raise ModelError(f"{folder / SPEC_FILE} is broken: {summarise(error)}") from error
 
 
-def read_weights(folder: Path) -> dict[str, Tensor]:
+def read_weights(folder: Path, name: str = WEIGHTS_FILE) -> dict[str, Tensor]:
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 
     try:
-        return load_file(folder / WEIGHTS_FILE)
+        return load_file(folder / name)
     except (OSError, SafetensorError) as error:
-        raise ModelError(f"cannot read {folder / WEIGHTS_FILE}: {summarise(error)}") from error
+        raise ModelError(f"cannot read {folder / name}: {summarise(error)}") from error
 
 
 def read_checkpoint(folder: Path) -> tuple[Spec, dict[str, Tensor]]:

@@ -61,7 +61,7 @@ class Encoder:
             return None
         room -= len(self._context_prefix) + len(self._context_suffix)
         if context and room > 0:
-            premise = _keep_ends(self.tokens(context), room)
+            premise = keep_ends(self.tokens(context), room)
             ids = self._context_prefix + premise + self._context_suffix + ids
         return self._start + ids
 
@@ -73,7 +73,7 @@ class Encoder:
         return ids
 
 
-def _keep_ends(ids: list[int], room: int) -> list[int]:
+def keep_ends(ids: list[int], room: int) -> list[int]:
     """Cut out the middle: a premise tends to come first, and the question last."""
     if len(ids) <= room:
         return ids

@@ -7,17 +7,19 @@ import torch
 
 from veraguard.errors import ModelError
 from veraguard.model.batching import Tokens, pad
-from veraguard.model.checkpoint import Spec, read_json
+from veraguard.model.checkpoint import SPEC_FILE, WEIGHTS_FILE, Spec, read_json
 from veraguard.model.devices import choose_dtype
 from veraguard.model.encoding import Encoder, Vocabulary
 from veraguard.model.fast import cache, products
 from veraguard.model.fast.cuda import BucketedT5
-from veraguard.model.fast.t5 import is_covered
+from veraguard.model.fast.t5 import FastT5, is_covered
 from veraguard.model.request import Precision
 from veraguard.model.source import CheckpointFiles
 
 # Narrower models are quick in fp32, and lose the most to rounding.
 _MIN_INT8_WIDTH = 512
+
+Logits = Callable[[list[Tokens]], torch.Tensor]
 
 
 class Encodes(Protocol):
@@ -27,7 +29,7 @@ class Encodes(Protocol):
 class Model(NamedTuple):
     spec: Spec
     encoder: Encodes
-    logits: Callable[[list[Tokens]], torch.Tensor]
+    logits: Logits
 
 
 def load_model(source: CheckpointFiles, device: torch.device, precision: Precision) -> Model:
@@ -78,7 +80,13 @@ def _int8(source: CheckpointFiles) -> Model:
         spec, network = source.load()
         vocabulary = Vocabulary.read(source.backbone)
         fused = Fused(network, spec.max_tokens, torch.float32, torch.device("cpu"))
-        return cache.Prepared(spec, vocabulary, fused.quantised(Encoder(vocabulary, spec)))
+        settings = {"spec": spec.model_dump_json(), "vocabulary": vocabulary.model_dump_json()}
+        return cache.Prepared(settings, fused.quantised(Encoder(vocabulary, spec)))
 
-    spec, vocabulary, engine = cache.load_or_prepare(source.folder, source.backbone, prepare)
-    return Model(spec, Encoder(vocabulary, spec), engine)
+    files = [source.folder / name for name in (SPEC_FILE, WEIGHTS_FILE)]
+    contents = [file.read_bytes() for file in files if file.is_file()]
+    name = cache.fingerprint(contents, source.backbone)
+    settings, tensors, linear = cache.load_or_prepare(name, prepare)
+    spec = Spec.model_validate_json(settings["spec"])
+    encoder = Encoder(Vocabulary.model_validate_json(settings["vocabulary"]), spec)
+    return Model(spec, encoder, FastT5(tensors, linear, rounded=True))

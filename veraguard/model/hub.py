@@ -14,9 +14,11 @@ from huggingface_hub.utils.tqdm import tqdm
 from veraguard.errors import ModelError, summarise
 from veraguard.model.checkpoint import SPEC_FILE, WEIGHTS_FILE, read_json
 from veraguard.model.loading import has_tokenizer
+from veraguard.model.review.spec import FILES as REVIEW_FILES
 
 _SETTINGS = (
     SPEC_FILE,
+    *REVIEW_FILES,
     "config.json",
     "tokenizer*",
     "special_tokens_map.json",

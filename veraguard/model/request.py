@@ -13,7 +13,8 @@ from veraguard.model.kinds import Kind, kind_of
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 
 WEIGHTS = Path(__file__).parent.parent / "weights"
-PACKAGED = ("builtin", "fast")
+# "light" is the built-in checkpoint without its reviewer.
+PACKAGED = {"builtin": "builtin", "light": "builtin", "fast": "fast"}
 
 _DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
@@ -44,6 +45,10 @@ class Request:
             read_spec(folder)
         return cls(os.fspath(model), folder, str(device), precision, check_head)
 
+    @property
+    def wants_review(self) -> bool:
+        return self.model != "light" or self.folder != WEIGHTS / PACKAGED["light"]
+
     def kind(self) -> Kind:
         """For a name on the hub, this fetches the model's settings, but not its weights."""
         if self.folder is not None:
@@ -54,8 +59,8 @@ class Request:
 
 
 def _find_folder(model: str | os.PathLike[str]) -> Path | None:
-    if model in PACKAGED:
-        return WEIGHTS / model
+    if isinstance(model, str) and model in PACKAGED:
+        return WEIGHTS / PACKAGED[model]
     folder = Path(model).expanduser()
     if model and folder.is_dir():
         return folder.resolve()

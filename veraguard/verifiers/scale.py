@@ -25,7 +25,10 @@ class Scale(NamedTuple):
     bias: float = 0.0
 
     def apply(self, score: float) -> float:
-        return _sigmoid((logit(score) + self.bias) / self.temperature)
+        return self.of_logit(logit(score))
+
+    def of_logit(self, z: float) -> float:
+        return _sigmoid((z + self.bias) / self.temperature)
 
     def then(self, other: "Scale") -> "Scale":
         """The one scale that does what this one and then `other` do."""

@@ -62,10 +62,11 @@ class Verifier:
         """Name a verifier. Its weights load on first use, and equal calls share them.
 
         Args:
-            model: "builtin"; "fast", which is smaller and less accurate; a released Vera such as
-                "liujch1998/vera"; an instruction-tuned model such as "google/flan-t5-base"; a
-                folder with one of these, or from `veraguard train` or `veraguard calibrate`; or
-                the URL of `veraguard serve`, which has its own device and precision.
+            model: "builtin"; "light" or "fast", which are smaller and less accurate; a released
+                Vera such as "liujch1998/vera"; an instruction-tuned model such as
+                "google/flan-t5-base"; a folder with one of these, or from `veraguard train` or
+                `veraguard calibrate`; or the URL of `veraguard serve`, which has its own device
+                and precision.
             device: "auto" takes CUDA, then MPS, then the CPU; or "cpu", "mps", "cuda", "cuda:1".
             precision: "auto" is the fastest that is safe on the device.
             check_head: Refuse a Vera checkpoint whose head looks untrained.

@@ -23,27 +23,30 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from veraguard.errors import summarise
-from veraguard.model.checkpoint import Spec
-from veraguard.model.encoding import Vocabulary
 from veraguard.model.fast import int8
-from veraguard.model.fast.t5 import FastT5
+from veraguard.model.fast.t5 import Linear
 
 # Raise this whenever `prepare` or `int8` changes the stored numbers.
 FORMAT_VERSION = 1
-MAX_MODELS = 4
+MAX_MODELS = 6
 _LARGEST_BUFFER_BYTES = 31 << 20
 _ROW_BYTES = 4096
 _HEADER_CHECKSUM = re.compile(rb'"header_crc32":"[0-9a-f]{8}"')
-
-Loaded = tuple[Spec, Vocabulary, FastT5]
 
 logger = logging.getLogger("veraguard")
 
 
 class Prepared(NamedTuple):
-    spec: Spec
-    vocabulary: Vocabulary
+    """A matrix is among the tensors as the parts of an int8 layer, named `MATRIX/PART`."""
+
+    settings: dict[str, str]
     tensors: dict[str, Tensor]
+
+
+class Loaded(NamedTuple):
+    settings: dict[str, str]
+    tensors: dict[str, Tensor]
+    linear: dict[str, Linear]
 
 
 def cache_folder() -> Path:
@@ -52,8 +55,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "veraguard"
 
 
-def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
-    """Build the model from named tensors, one matrix at a time, since packing makes a copy."""
+def _packed(
+    settings: dict[str, str], names: Iterable[str], read: Callable[[str], Tensor]
+) -> Loaded:
+    """Build the layers from named tensors, one matrix at a time, since packing makes a copy."""
     names = list(names)
     # Once glibc has freed a block this large, it stops giving each batch's buffers back to Linux.
     torch.empty(_LARGEST_BUFFER_BYTES, dtype=torch.uint8)
@@ -61,13 +66,13 @@ def _engine(names: Iterable[str], read: Callable[[str], Tensor]) -> FastT5:
         layer: int8.linear(*(read(f"{layer}/{part}") for part in int8.PARTS))
         for layer in {name.partition("/")[0] for name in names if "/" in name}
     }
-    return FastT5({name: read(name) for name in names if "/" not in name}, linear, rounded=True)
+    return Loaded(settings, {name: read(name) for name in names if "/" not in name}, linear)
 
 
-def load_or_prepare(checkpoint: Path, backbone: Path, prepare: Callable[[], Prepared]) -> Loaded:
+def load_or_prepare(name: str, prepare: Callable[[], Prepared]) -> Loaded:
     """The cached model, or else `prepare`'s. Of processes that start together, one prepares."""
     folder = cache_folder() / "prepared"
-    path = folder / f"{_fingerprint(checkpoint, backbone)}.safetensors"
+    path = folder / f"{name}.safetensors"
     if _drafts(folder):
         # Only the holder of the lock writes, so with the lock free they are a killed run's.
         with suppress(OSError), FileLock(folder / "lock", timeout=0):
@@ -85,17 +90,17 @@ def load_or_prepare(checkpoint: Path, backbone: Path, prepare: Callable[[], Prep
         logger.warning(
             "cannot cache weights in %s, so starts are slow: %s", folder, summarise(error)
         )
-    spec, vocabulary, tensors = prepared or prepare()
-    return spec, vocabulary, _engine(tensors, tensors.pop)
+    settings, tensors = prepared or prepare()
+    return _packed(settings, tensors, tensors.pop)
 
 
-def _fingerprint(checkpoint: Path, backbone: Path) -> str:
-    """A name for these weights. A checkpoint counts by content, so reinstalling keeps it."""
+def fingerprint(contents: Iterable[bytes], backbone: Path) -> str:
+    """A name for some weights. What is ours counts by content, so reinstalling keeps the name."""
     digest = hashlib.sha256(f"{FORMAT_VERSION}".encode())
-    for file in sorted({*checkpoint.iterdir(), *backbone.iterdir()}):
-        if file.is_file() and file.parent != backbone:
-            digest.update(file.read_bytes())
-        elif file.is_file():
+    for content in contents:
+        digest.update(content)
+    for file in sorted(backbone.iterdir()):
+        if file.is_file():
             status = file.stat()
             digest.update(f"{file.resolve()} {status.st_size} {status.st_mtime_ns}".encode())
     return digest.hexdigest()[:32]
@@ -117,24 +122,20 @@ def _read(path: Path) -> Loaded | None:
                     raise OSError(f"{name} is damaged")
                 return tensor
 
-            spec = Spec.model_validate_json(metadata["spec"])
-            vocabulary = Vocabulary.model_validate_json(metadata["vocabulary"])
-            engine = _engine(file.keys(), read)
+            loaded = _packed(metadata, file.keys(), read)
     except (OSError, SafetensorError):
         return None
     with suppress(OSError):  # a read-only cache still serves
         path.touch()
-    return spec, vocabulary, engine
+    return loaded
 
 
 def _write(path: Path, prepared: Prepared) -> None:
     """Write the file whole or not at all, and delete the least recently used to make room."""
-    spec, vocabulary, tensors = prepared
+    settings, tensors = prepared
     others = {*path.parent.glob("*.safetensors")} - {path}
     _remove(sorted(others, key=lambda each: -each.stat().st_mtime)[MAX_MODELS - 1 :])
-    metadata = {
-        "spec": spec.model_dump_json(),
-        "vocabulary": vocabulary.model_dump_json(),
+    metadata = settings | {
         "tensor_checksums": json.dumps({name: _checksum(each) for name, each in tensors.items()}),
         "header_crc32": "0" * 8,
     }

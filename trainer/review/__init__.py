@@ -1,0 +1,1 @@
+"""Fits a reviewer: a linear head on the states of a larger, frozen model."""

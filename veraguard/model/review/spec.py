@@ -1,0 +1,61 @@
+"""A checkpoint's optional reviewer: `review.json` and `review.safetensors`, beside its own files.
+
+The weights are a linear head on a frozen language model's states: `weight`, of the shape
+[layers, width], and `bias`.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from veraguard.errors import ModelError, summarise
+from veraguard.model.checkpoint import read_versioned
+
+FORMAT_VERSION = 1
+SPEC_FILE = "review.json"
+HEAD_FILE = "review.safetensors"
+FILES = (SPEC_FILE, HEAD_FILE)
+
+
+class Reading(BaseModel):
+    """Which model reads a statement, laid out how, and which of its states are taken.
+
+    It reads the `preamble`, then a line each for the context, the statement and the `question`.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    backbone: str
+    revision: str | None = None
+    # Counted from 1. Those above the highest are never loaded.
+    layers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+    preamble: str = Field(min_length=1, max_length=8192)
+    context_label: str = "Context:"
+    statement_label: str = "Sentence:"
+    question: str = "Correct and sensible:"
+    max_tokens: int = Field(default=128, ge=16, le=2048)
+
+
+class ReviewSpec(BaseModel):
+    """A checkpoint's logit z that is under `below` becomes `first_weight * z + head(states)`.
+
+    The checkpoint's bias and temperature apply after that, so calibrating it keeps the reviewer.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format_version: int = FORMAT_VERSION
+    reading: Reading
+    below: float
+    first_weight: float
+
+
+def find_review(folder: Path) -> ReviewSpec | None:
+    path = folder / SPEC_FILE
+    if not path.exists():
+        return None
+    try:
+        return ReviewSpec.model_validate(read_versioned(path, FORMAT_VERSION))
+    except ValidationError as error:
+        raise ModelError(f"{path} is broken: {summarise(error)}") from error
