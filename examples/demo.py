@@ -10,7 +10,7 @@ EXCHANGES = {
         "1. Take it out of the water and turn it off.\n"
         "2. Wipe it with a soft cloth.\n"
         "3. Dry your phone in the microwave.\n"
-        "4. Leave the phone in an airy place for a day.",
+        "4. Leave the phone in an airy place for a day to dry.",
     ),
     "A wrong list item": (
         "Which animals can fly?",

@@ -1,5 +1,6 @@
 """The packaged verifiers and scope model, for real."""
 
+import runpy
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,33 @@ ALLERGY = [
 def test_each_kind_of_answer_is_judged(guard, context, right, wrong):
     reports = [guard.check(text, context) for text in (right, wrong)]
     assert [(report.checked, report.ok) for report in reports] == [(1, True), (1, False)]
+
+
+def test_the_demo_drops_one_error_from_each_answer(guard):
+    demo = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "demo.py"))
+    reports = [guard.check(answer, question) for question, answer in demo["EXCHANGES"].values()]
+    assert [[each.text for each in report.flagged] for report in reports] == [
+        ["Dry your phone in the microwave."],
+        ["Cows"],
+        ["Fish live in trees."],
+    ]
+
+
+def test_the_reviewer_ranks_quiet_errors_better_than_the_first_model_alone(guard):
+    pairs = [
+        ("A violin is played with a bow.", "A violin is played with a reed."),
+        ("A goalkeeper defends the goal.", "A goalkeeper keeps the score."),
+        ("A leap year has an extra day.", "A leap year has an extra month."),
+        ("Knead the dough until it is smooth.", "Knead the soup until it is smooth."),
+        ("A thermostat controls the temperature.", "A thermostat controls the volume."),
+        ("Raisins are dried grapes.", "Raisins are dried cherries."),
+    ]
+    true, false = zip(*pairs, strict=True)
+    light, reviewed = (
+        sum(verifier.score(true)) - sum(verifier.score(false))
+        for verifier in (Verifier.load("light"), guard.verifier)
+    )
+    assert reviewed > light > 0
 
 
 def test_a_mistaken_belief_does_not_cost_the_truth(guard):

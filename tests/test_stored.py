@@ -37,6 +37,14 @@ def test_a_calibrated_checkpoint_gives_the_scores_that_it_gave(verifier):
     assert scores == pytest.approx([0.97488, 0.02127, 0.04233], abs=1e-4)
 
 
+def test_a_reviewer_gives_the_scores_that_it_gave():
+    shutil.copytree(Path(__file__).parent / "stored" / "review-1", "checkpoint", dirs_exist_ok=True)
+    reviewed = Verifier.load("checkpoint", device="cpu", precision="fp32")
+    statements = ["Ice is cold water.", "The moon is cheese.", "Fish swim."]
+    scores = reviewed.score(statements, [None, None, "Rain is wet."])
+    assert scores == pytest.approx([0.97488, 0.98692, 0.95914], abs=1e-4)
+
+
 def test_half_a_run_ends_at_the_weights_of_the_unbroken_one(capsys):
     recipe = load_recipe("recipe.toml", [f"model.backbone={BACKBONE}"])
     assert train(recipe, "run", data="groups", cpu=True).finished

@@ -193,5 +193,5 @@ def test_threads_get_their_own_scores(verifier):
 
 def test_the_packaged_weights_stay_under_15_mb():
     files = [path for path in WEIGHTS.rglob("*") if path.is_file()]
-    assert {path.parent.name for path in files} >= set(PACKAGED)
+    assert {path.parent.name for path in files} >= set(PACKAGED.values())
     assert sum(path.stat().st_size for path in files) <= 15_000_000

@@ -65,10 +65,10 @@ def fit_head(
             rows @ weight + bias, labels.float(), weights / weights.mean()
         )
         total = total + penalty * weight.square().sum()
-        total.backward()  # type: ignore[no-untyped-call]
+        total.backward()
         return total
 
-    optimiser.step(loss)  # type: ignore[no-untyped-call]
+    optimiser.step(loss)
     unscaled = weight.detach() / spread
     return unscaled.view(states.shape[1:]), bias.detach() - unscaled @ centre
 

@@ -99,8 +99,10 @@ def load_backend(request: Request) -> LocalBackend:
 
 def _load_reviewer(request: Request, folder: Path, device: torch.device) -> Reviewer | None:
     spec = find_review(folder) if request.wants_review else None
+    if spec is None:
+        return None
     try:
-        return spec and Reviewer(folder, spec, device, request.precision)
+        return Reviewer(folder, spec, device, request.precision)
     except ModelError as error:
         if request.model != "builtin":
             raise
