@@ -8,9 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veraguard.errors import InputError
-from veraguard.model.checkpoint import SPEC_FILE, Spec, read_checkpoint, write_checkpoint
+from veraguard.model.checkpoint import (
+    REVIEW_FILES,
+    SPEC_FILE,
+    Spec,
+    read_checkpoint,
+    write_checkpoint,
+)
 from veraguard.model.request import Request
-from veraguard.model.review.spec import FILES as REVIEW_FILES
 from veraguard.trainer.calibration import Calibration
 from veraguard.verifiers.scale import Scale, ScaleFile
 from veraguard.verifiers.verifier import find_scale_file, is_url

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 SPEC_FILE = "verifier.json"
 WEIGHTS_FILE = "weights.safetensors"
+REVIEW_FILES = ("review.json", "review.safetensors")  # optional; see review/spec.py
 
 Readout = Literal["last_token", "yes_no"]
 

@@ -12,9 +12,8 @@ from huggingface_hub import errors
 from huggingface_hub.utils.tqdm import tqdm
 
 from veraguard.errors import ModelError, summarise
-from veraguard.model.checkpoint import SPEC_FILE, WEIGHTS_FILE, read_json
+from veraguard.model.checkpoint import REVIEW_FILES, SPEC_FILE, WEIGHTS_FILE, read_json
 from veraguard.model.loading import has_tokenizer
-from veraguard.model.review.spec import FILES as REVIEW_FILES
 
 _SETTINGS = (
     SPEC_FILE,

@@ -10,12 +10,10 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from veraguard.errors import ModelError, summarise
-from veraguard.model.checkpoint import read_versioned
+from veraguard.model.checkpoint import REVIEW_FILES, read_versioned
 
 FORMAT_VERSION = 1
-SPEC_FILE = "review.json"
-HEAD_FILE = "review.safetensors"
-FILES = (SPEC_FILE, HEAD_FILE)
+SPEC_FILE, HEAD_FILE = REVIEW_FILES
 
 
 class Reading(BaseModel):
