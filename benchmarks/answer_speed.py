@@ -125,7 +125,7 @@ def measure(model: str, everything: Sequence[Answer], count: int) -> dict[str, d
     after_history = _after_history(guard, everything)
     if not engines.has_peers(model):
         alone = {"answer": _quartiles(ours.seconds), "stream_delay": _quartiles(delays)}
-        return {"veraguard": dict(alone), "ms_a_sentence_after_history": after_history}
+        return {"veraguard": alone, "ms_a_sentence_after_history": after_history}
     score = engines.transformers(torch.float32, 0, model, "cpu")
     plain = remembering(Verifier.from_function(score))
     baseline = timed(Guard(plain, scope=False), answers)

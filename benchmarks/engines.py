@@ -17,7 +17,7 @@ from veraguard.model.devices import choose_device
 from veraguard.model.encoding import Encoder
 from veraguard.model.request import Request
 from veraguard.model.review.spec import find_review
-from veraguard.model.source import CheckpointFiles
+from veraguard.model.source import CheckpointFiles, find_checkpoint
 
 Score = Callable[..., list[float]]  # of statements, and optionally their contexts
 Logits = Callable[[list[list[int]]], torch.Tensor]
@@ -34,7 +34,7 @@ def find(model: str) -> CheckpointFiles:
 def has_peers(model: str) -> bool:
     """The other engines run a checkpoint alone, so they cannot stand beside a reviewed one."""
     request = Request.parse(model, "auto", "auto", True)
-    return not (request.wants_review and find_review(find(model).folder))
+    return find_review(find_checkpoint(request), request) is None
 
 
 def transformers(dtype: torch.dtype, width: int, model: str, device: str, *_: Path) -> Score:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -18,6 +18,7 @@ MAX_EXTENDS = 10
 _FILE_KEYS = ("file", "context_file", "cache")
 _MODEL_KEYS = ("backbone", "checkpoint", "model")  # a folder, or else a name
 
+AnyRecipe = TypeVar("AnyRecipe", bound=BaseModel)
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
@@ -207,6 +208,14 @@ def read_toml(path: Path, newest: int) -> dict[str, Any]:
         raise InputError(f"cannot read the recipe {path}: {summarise(error)}") from error
     check_format(fields.get("format_version", newest), newest, path)
     return fields
+
+
+def read_toml_as(kind: type[AnyRecipe], path: Path, newest: int) -> AnyRecipe:
+    """A recipe that stands in one file, with nothing to extend or override."""
+    try:
+        return kind.model_validate(read_toml(path, newest))
+    except ValidationError as error:
+        raise InputError(f"the recipe {path} is wrong: {summarise(error)}") from error
 
 
 def _read(name: str, beside: Path, depth_left: int) -> dict[str, Any]:

@@ -93,7 +93,8 @@ def test_the_head_recovers_known_odds_and_heeds_weights():
 
 
 def test_the_packaged_recipe_describes_the_packaged_reviewer():
-    recipe, review = read_recipe(PACKAGED_RECIPE), find_review(Verifier.load().request.folder)
+    request = Verifier.load().request
+    recipe, review = read_recipe(PACKAGED_RECIPE), find_review(request.folder, request)
     assert (review.reading, review.first_weight) == (recipe.reading, recipe.joining.first)
     assert len(review.reading.revision) == 40
     assert all(each.file.is_file() for each in recipe.sources if each.file)

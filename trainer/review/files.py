@@ -24,7 +24,7 @@ def carry_review(model: str, out: Path) -> None:
     """Give `out` the reviewer of `model`, if any. `out`'s logits include `model`'s calibration."""
     request = Request.parse(model, "auto", "auto", True)
     folder = find_checkpoint(request)
-    review = find_review(folder) if request.wants_review else None
+    review = find_review(folder, request)
     if review is None:
         return
     spec, head, reading = read_spec(folder), read_weights(folder, HEAD_FILE), review.reading

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from veraguard.errors import InputError, summarise
 from veraguard.model.scope import ScopeSpec
-from veraguard.trainer.recipe import read_toml
+from veraguard.trainer.recipe import read_toml_as
 
 FORMAT_VERSION = 2
 PACKAGED_RECIPE = Path(__file__).with_name("recipe.toml")
@@ -56,10 +55,7 @@ class Recipe(BaseModel):
 
 def read_recipe(path: Path) -> Recipe:
     """The recipe in a TOML file, with its paths taken from that file's folder."""
-    try:
-        recipe = Recipe.model_validate(read_toml(path, FORMAT_VERSION))
-    except ValidationError as error:
-        raise InputError(f"the recipe {path} is wrong: {summarise(error)}") from error
+    recipe = read_toml_as(Recipe, path, FORMAT_VERSION)
 
     def anchored(files: tuple[Path, ...]) -> tuple[Path, ...]:
         return tuple(path.parent / each.expanduser() for each in files)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -29,6 +29,7 @@ WEIGHTS_FILE = "weights.safetensors"
 REVIEW_FILES = ("review.json", "review.safetensors")  # optional; see review/spec.py
 
 Readout = Literal["last_token", "yes_no"]
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class Spec(BaseModel):
@@ -66,18 +67,18 @@ def read_json(path: Path) -> dict[str, Any]:
     return fields
 
 
-def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+def read_versioned(kind: type[Settings], path: Path, newest: int) -> Settings:
     """A settings file of ours, unless a later release wrote it."""
     fields = read_json(path)
     check_format(fields.get("format_version"), newest, path, ModelError)
-    return fields
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise ModelError(f"{path} is broken: {summarise(error)}") from error
 
 
 def read_spec(folder: Path) -> Spec:
-    try:
-        return Spec.model_validate(read_versioned(folder / SPEC_FILE, FORMAT_VERSION))
-    except ValidationError as error:
-        raise ModelError(f"{folder / SPEC_FILE} is broken: {summarise(error)}") from error
+    return read_versioned(Spec, folder / SPEC_FILE, FORMAT_VERSION)
 
 
 def read_weights(folder: Path, name: str = WEIGHTS_FILE) -> dict[str, Tensor]:

@@ -34,16 +34,28 @@ class Vocabulary(BaseModel):
             )
 
 
+class PlainTokenizer:
+    """Gives the ids of plain text, from any thread. A literal "</s>" is broken up to stay text."""
+
+    def __init__(self, tokenizer: Tokenizer, special: list[str]) -> None:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        self._tokenizer, self._special = tokenizer, special
+        self._lock = ForkSafeLock()
+
+    def __call__(self, text: str) -> list[int]:
+        text = break_special_tokens(text, self._special)
+        with self._lock:
+            ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
+        return ids
+
+
 class Encoder:
     """Lays out the model's input as a `Spec` describes. Safe across threads."""
 
     def __init__(self, backbone: Path | Vocabulary, spec: Spec) -> None:
         vocabulary = backbone if isinstance(backbone, Vocabulary) else Vocabulary.read(backbone)
-        self._tokenizer = Tokenizer.from_str(vocabulary.tokenizer)
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._lock = ForkSafeLock()
-        self._special = vocabulary.special
+        self.tokens = PlainTokenizer(Tokenizer.from_str(vocabulary.tokenizer), vocabulary.special)
         self._max_tokens = spec.max_tokens
         self._start = vocabulary.start
         self._end = [*self.tokens(spec.suffix), vocabulary.end]
@@ -64,13 +76,6 @@ class Encoder:
             premise = keep_ends(self.tokens(context), room)
             ids = self._context_prefix + premise + self._context_suffix + ids
         return self._start + ids
-
-    def tokens(self, text: str) -> list[int]:
-        """The ids of plain text. A literal "</s>" is broken up, so that it stays text."""
-        text = break_special_tokens(text, self._special)
-        with self._lock:
-            ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
-        return ids
 
 
 def keep_ends(ids: list[int], room: int) -> list[int]:

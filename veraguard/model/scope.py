@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
@@ -128,10 +128,7 @@ class Scope:
 
     @classmethod
     def load(cls, device: torch.device, folder: Path = PACKAGED) -> Self:
-        try:
-            spec = ScopeSpec.model_validate(read_versioned(folder / SPEC_FILE, FORMAT_VERSION))
-        except ValidationError as error:
-            raise ModelError(f"{folder / SPEC_FILE} is broken: {summarise(error)}") from error
+        spec = read_versioned(ScopeSpec, folder / SPEC_FILE, FORMAT_VERSION)
         weights = read_weights(folder)
         backbone = hub.find_model(spec.backbone, spec.revision, beside=folder)
         return cls(spec, Features(backbone, spec.max_tokens, device), weights)

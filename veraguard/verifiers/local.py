@@ -98,7 +98,7 @@ def load_backend(request: Request) -> LocalBackend:
 
 
 def _load_reviewer(request: Request, folder: Path, device: torch.device) -> Reviewer | None:
-    spec = find_review(folder) if request.wants_review else None
+    spec = find_review(folder, request)
     if spec is None:
         return None
     try:

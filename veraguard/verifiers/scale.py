@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from veraguard.errors import InputError, ModelError, summarise
+from veraguard.errors import InputError
 from veraguard.model.checkpoint import read_versioned
 
 FORMAT_VERSION = 1
@@ -52,12 +52,7 @@ class ScaleFile(BaseModel):
     def find(cls, folder: Path) -> Self | None:
         """None if this is not a calibration folder."""
         path = folder.expanduser() / SCALE_FILE
-        if not path.is_file():
-            return None
-        try:
-            return cls.model_validate(read_versioned(path, FORMAT_VERSION))
-        except ValidationError as error:
-            raise ModelError(f"{path} is broken: {summarise(error)}") from error
+        return read_versioned(cls, path, FORMAT_VERSION) if path.is_file() else None
 
     @property
     def scale(self) -> Scale:

@@ -1,6 +1,5 @@
 """Builds the reviewer's decoder from a backbone's files, in int8 or as they are stored."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from veraguard.model.checkpoint import read_json
 from veraguard.model.devices import choose_dtype
 from veraguard.model.fast import cache, int8, products
 from veraguard.model.fast.sample import SAMPLE
+from veraguard.model.fast.t5 import Linear
 from veraguard.model.request import Precision
 from veraguard.model.review.decoder import Decoder, Shape
 from veraguard.model.review.prompt import Prompt
@@ -43,6 +43,8 @@ class Backbone:
         self.prompt = Prompt(folder, reading)
         self._layers = range(depth)
         self._names = [f"{layer}.{name}" for layer in self._layers for name in _MATRICES]
+        index = folder / "model.safetensors.index.json"
+        self._index = read_json(index) if index.exists() else None
         embeddings = self._read("embed_tokens")
         self._decoder = partial(Decoder, self.shape, reading.layers, embeddings)
 
@@ -89,9 +91,9 @@ class Backbone:
         return torch.cat([self._read(f"layers.{layer}.{module}") for module in _MATRICES[kind]])
 
     def _read(self, module: str) -> Tensor:
-        name, index = f"model.{module}.weight", self._folder / "model.safetensors.index.json"
+        name = f"model.{module}.weight"
         try:
-            shard = read_json(index)["weight_map"][name] if index.exists() else "model.safetensors"
+            shard = "model.safetensors" if self._index is None else self._index["weight_map"][name]
             with safe_open(self._folder / shard, "pt") as file:
                 tensor: Tensor = file.get_tensor(name)
         except (KeyError, OSError, SafetensorError) as error:
@@ -99,6 +101,6 @@ class Backbone:
         return tensor
 
 
-def _float_linear(weight: Tensor, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+def _float_linear(weight: Tensor, dtype: torch.dtype) -> Linear:
     """Weights that are stored in bf16 stay so between products, which halves the memory."""
     return lambda rows: functional.linear(rows.to(dtype), weight.to(dtype))

@@ -5,9 +5,7 @@ from pathlib import Path
 from tokenizers import Tokenizer
 
 from veraguard.errors import ModelError, summarise
-from veraguard.model.encoding import keep_ends
-from veraguard.model.forking import ForkSafeLock
-from veraguard.model.loading import break_special_tokens
+from veraguard.model.encoding import PlainTokenizer, keep_ends
 from veraguard.model.review.spec import Reading
 
 
@@ -16,15 +14,12 @@ class Prompt:
 
     def __init__(self, backbone: Path, reading: Reading) -> None:
         try:
-            self._tokenizer = Tokenizer.from_file(str(backbone / "tokenizer.json"))
+            tokenizer = Tokenizer.from_file(str(backbone / "tokenizer.json"))
         except Exception as error:  # the library raises no narrower type
             problem = summarise(error)
             raise ModelError(f"cannot load the tokenizer in {backbone}: {problem}") from error
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        added = self._tokenizer.get_added_tokens_decoder().values()
-        self._special = [each.content for each in added]
-        self._lock = ForkSafeLock()
+        added = tokenizer.get_added_tokens_decoder().values()
+        self._tokens = PlainTokenizer(tokenizer, [each.content for each in added])
         self._reading = reading
         self.preamble = self._tokens(reading.preamble)
 
@@ -37,12 +32,6 @@ class Prompt:
             return None
         if context and context.strip():
             return keep_ends(self._tokens(_line(reading.context_label, context)), room) + ids
-        return ids
-
-    def _tokens(self, text: str) -> list[int]:
-        text = break_special_tokens(text, self._special)
-        with self._lock:
-            ids: list[int] = self._tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
 

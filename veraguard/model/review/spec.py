@@ -7,10 +7,10 @@ The weights are a linear head on a frozen language model's states: `weight`, of 
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
-from veraguard.errors import ModelError, summarise
 from veraguard.model.checkpoint import REVIEW_FILES, read_versioned
+from veraguard.model.request import Request
 
 FORMAT_VERSION = 1
 SPEC_FILE, HEAD_FILE = REVIEW_FILES
@@ -49,11 +49,9 @@ class ReviewSpec(BaseModel):
     first_weight: float
 
 
-def find_review(folder: Path) -> ReviewSpec | None:
+def find_review(folder: Path, request: Request) -> ReviewSpec | None:
+    """The reviewer in a request's folder, unless there is none or the request leaves it out."""
     path = folder / SPEC_FILE
-    if not path.exists():
+    if not (request.wants_review and path.exists()):
         return None
-    try:
-        return ReviewSpec.model_validate(read_versioned(path, FORMAT_VERSION))
-    except ValidationError as error:
-        raise ModelError(f"{path} is broken: {summarise(error)}") from error
+    return read_versioned(ReviewSpec, path, FORMAT_VERSION)
